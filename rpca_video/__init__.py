@@ -1,0 +1,1 @@
+"""Separate fixed-camera video into background and foreground with Robust PCA."""

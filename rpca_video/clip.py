@@ -1,0 +1,73 @@
+"""What readers, separators and writers agree on: a frame, its layout, and a clip of frames."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[Any]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How the samples of a frame lie in its C-contiguous, native-endian array.
+
+    "gray" is (height, width) and "rgb" is (height, width, 3). "yuv420" is a decoder's own
+    8-bit planes, Y then Cb then Cr, packed as (height * 3 / 2, width); its sizes are even.
+    """
+
+    kind: Literal["gray", "rgb", "yuv420"]
+    width: int
+    height: int
+    dtype: np.dtype[Any]
+    black: float = 0.0  # The sample values shown as black and white: 16 and 235 for
+    white: float = 255.0  # limited-range YUV, 0 and 4095 for 12 bits stored in 16.
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        if self.kind == "rgb":
+            return self.height, self.width, 3
+        return self.height * 3 // 2 if self.kind == "yuv420" else self.height, self.width
+
+    def planes(self, pixels: Pixels) -> tuple[Pixels, ...]:
+        """Return views of a frame's images: Y, Cb and Cr for "yuv420", else the frame itself."""
+        if self.kind != "yuv420":
+            return (pixels,)
+        chroma = pixels[self.height :].reshape(2, self.height // 2, self.width // 2)
+        return pixels[: self.height], chroma[0], chroma[1]
+
+
+class Frame:
+    """One frame of a clip. Its pixels are made on first use, so skipping a frame is cheap."""
+
+    def __init__(self, index: int, time: Fraction, load: Callable[[], Pixels]) -> None:
+        self.index = index
+        self.time = time  # Seconds since the clip's first frame.
+        self._load = load
+
+    @cached_property
+    def pixels(self) -> Pixels:
+        """The samples, in the clip's layout. Never written to: they may be the caller's."""
+        pixels = self._load()
+        del self._load  # Lets go of the decoder's buffer.
+        return pixels
+
+
+class Clip(Protocol):
+    """Frames that can be read any number of times, also by several readers at once."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    @property
+    def expected_frames(self) -> int | None:
+        """A hint for progress and planning; only reading tells the true count."""
+
+    def frames(self) -> Iterator[Frame]: ...

@@ -1,0 +1,57 @@
+"""The process's one level of parallelism: serial work mapped over a pool of threads."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_limit: int | None = None
+
+
+def thread_count() -> int:
+    """Return how many cores this process may keep busy."""
+    if _limit is not None:
+        return _limit
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def limit_threads(count: int) -> None:
+    """Keep this process to `count` cores, as its share of a batch."""
+    global _limit
+    _limit = count
+
+
+@cache
+def _pool(size: int, process: int) -> ThreadPoolExecutor:
+    """Keyed by process, because a forked child inherits the pool but not its threads."""
+    return ThreadPoolExecutor(size, thread_name_prefix="rpca-video")
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on the calling thread, so that it does not compete with the pool."""
+    with _blas().limit(limits=1, user_api="blas"):
+        yield
+
+
+def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Apply `function` to the items on the pool. It must not call this itself."""
+    if thread_count() == 1:
+        return [function(item) for item in items]
+    return list(_pool(thread_count(), os.getpid()).map(function, items))

@@ -1,0 +1,73 @@
+"""Every setting, its default and its valid range. Standard library only."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+
+from rpca_video.errors import OptionError
+
+DEFAULT_TOL = 1e-7
+DEFAULT_MAX_ITER = 500
+DEFAULT_SENSITIVITY = 1.0
+
+# The settings that each method reads. Giving it any other is an error.
+SOLVER_SETTINGS: dict[str, frozenset[str]] = {
+    "alm": frozenset({"lam", "tol", "max_iter"}),
+}
+METHOD_SETTINGS: dict[str, frozenset[str]] = {
+    "auto": frozenset({"rank", "lam", "tol", "max_iter"}),
+    **SOLVER_SETTINGS,
+}
+
+
+def require_positive(name: str, value: float | None, *, whole: bool = False) -> None:
+    """Raise unless `value` is None or a finite number above zero."""
+    if value is None:
+        return
+    if not isinstance(value, Integral if whole else Real) or not 0 < value < math.inf:
+        kind = "whole number" if whole else "number"
+        raise OptionError(f"{name} must be a {kind} above 0, not {value!r}")
+
+
+@dataclass(frozen=True)
+class SolverOptions:
+    """Settings of a solver. None leaves the choice to the method."""
+
+    lam: float | None = None
+    rank: int | None = None
+    tol: float | None = None
+    max_iter: int | None = None
+
+    def __post_init__(self) -> None:
+        require_positive("lambda", self.lam)
+        require_positive("rank", self.rank, whole=True)
+        require_positive("tol", self.tol)
+        require_positive("max-iter", self.max_iter, whole=True)
+
+    def check(self, method: str, methods: dict[str, frozenset[str]]) -> None:
+        """Raise unless `method` is among `methods` and reads every setting that was given."""
+        if method not in methods:
+            raise OptionError(f"unknown method {method!r}; choose from {', '.join(methods)}")
+        for setting in (field.name for field in fields(self)):
+            if getattr(self, setting) is not None and setting not in methods[method]:
+                name = "lambda" if setting == "lam" else setting.replace("_", "-")
+                takers = ", ".join(other for other in methods if setting in methods[other])
+                remedy = f"it applies to {takers}" if takers else "leave it out"
+                raise OptionError(f"{name} does not apply to method {method}; {remedy}")
+
+
+@dataclass(frozen=True)
+class SeparationOptions:
+    """How frames are split into background and foreground."""
+
+    method: str = "auto"
+    solver: SolverOptions = SolverOptions()
+    sensitivity: float = DEFAULT_SENSITIVITY
+    max_memory: int | None = None  # Bytes; None is half of the memory available.
+
+    def __post_init__(self) -> None:
+        self.solver.check(self.method, METHOD_SETTINGS)
+        require_positive("sensitivity", self.sensitivity)
+        require_positive("max-memory", self.max_memory, whole=True)

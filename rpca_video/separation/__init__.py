@@ -1,0 +1,1 @@
+"""Frames in, backgrounds and masks out. No paths and no codecs."""

@@ -1,0 +1,41 @@
+"""What every separation method takes besides the clip, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from rpca_video.clip import Clip, Frame, Mask, Pixels
+
+
+@dataclass(frozen=True)
+class Task:
+    """A clip to separate, with what the user knows about it."""
+
+    clip: Clip
+    ignore: Mask | None = None  # (height, width); never foreground.
+    empty_scene: Clip | None = None  # One or more frames, in the clip's layout.
+    unrounded: bool = False  # Give backgrounds as float32, not in the clip's data type.
+    # Told (stage, done, total) during long work that yields no frames.
+    progress: Callable[[str, int, int | None], None] = lambda stage, done, total: None
+
+
+@dataclass(frozen=True)
+class Step:
+    """One separated frame. The arrays are the receiver's to keep, but not to write to."""
+
+    frame: Frame
+    background: Pixels  # In the clip's layout.
+    mask: Mask  # (height, width)
+
+
+@dataclass
+class Summary:
+    """What a method found; complete once its last step has been taken."""
+
+    rank: int = 0
+    iterations: int = 0
+    converged: bool = True
+    residual: float = 0.0
+    plate: Pixels | None = None  # In the clip's layout and data type.
+    warnings: list[str] = field(default_factory=list)

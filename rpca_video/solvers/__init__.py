@@ -1,0 +1,1 @@
+"""Matrix decompositions. No frames and no paths."""
