@@ -1,0 +1,40 @@
+"""Frames in and out: videos, stacks, frame folders and arrays."""
+
+from rpca_video.video.opening import array_source, open_source
+from rpca_video.video.paths import (
+    CLIP_SUFFIXES,
+    IMAGE_SUFFIXES,
+    VIDEO_SUFFIXES,
+    is_frame_folder,
+    is_litter,
+    natural_key,
+)
+from rpca_video.video.source import Source
+from rpca_video.video.writers.formats import (
+    open_array_writer,
+    open_cutout_writer,
+    open_writer,
+    to_rgb8,
+    write_still,
+)
+from rpca_video.video.writers.writer import ArrayWriter, CutoutWriter, Writer
+
+__all__ = [
+    "CLIP_SUFFIXES",
+    "IMAGE_SUFFIXES",
+    "VIDEO_SUFFIXES",
+    "ArrayWriter",
+    "CutoutWriter",
+    "Source",
+    "Writer",
+    "array_source",
+    "is_frame_folder",
+    "is_litter",
+    "natural_key",
+    "open_array_writer",
+    "open_cutout_writer",
+    "open_source",
+    "open_writer",
+    "to_rgb8",
+    "write_still",
+]

@@ -1,0 +1,99 @@
+"""Colour tags, and the conversions between YUV and RGB that depend on them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import av
+import numpy as np
+from av.video.reformatter import ColorRange, Colorspace, Interpolation
+
+from rpca_video.clip import Layout, Pixels
+from rpca_video.compute.threads import thread_count
+
+LIMITED_LEVELS = 16.0, 235.0
+FULL_LEVELS = 0.0, 255.0
+NEUTRAL_CHROMA = 128
+
+# Code points of ITU-T H.273, which FFmpeg uses too.
+RGB_MATRIX = 0
+UNSPECIFIED = 2
+_BT709_PRIMARIES = 1
+_BT601_MATRIX = 6
+_SRGB_TRANSFER = 13
+_MATRICES = {
+    1: Colorspace.ITU709,
+    UNSPECIFIED: Colorspace.ITU601,  # As FFmpeg and OpenCV read it.
+    4: Colorspace.FCC,
+    5: Colorspace.ITU601,
+    _BT601_MATRIX: Colorspace.ITU601,
+    7: Colorspace.SMPTE240M,
+    9: Colorspace.BT2020,
+}
+# The scaler's default rounding darkens every conversion by about one level.
+_ACCURATE = Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT | Interpolation.FULL_CHR_H_INP
+
+
+@dataclass(frozen=True)
+class Colour:
+    """How a clip's samples stand for colours. The defaults describe sRGB pictures.
+
+    They get the BT.601 matrix in a video because programs that ignore tags assume it.
+    """
+
+    matrix: int = _BT601_MATRIX
+    primaries: int = _BT709_PRIMARIES
+    transfer: int = _SRGB_TRANSFER
+
+    @classmethod
+    def of(cls, frame: av.VideoFrame) -> Colour:
+        known = frame.colorspace in _MATRICES and not frame.format.is_rgb
+        matrix = frame.colorspace if known else _BT601_MATRIX
+        return cls(matrix, frame.color_primaries, frame.color_trc)
+
+
+def is_full_range(frame: av.VideoFrame) -> bool:
+    if frame.format.name.startswith(("yuv", "nv", "uyvy", "yuyv", "p0", "p2")):
+        return frame.color_range == ColorRange.JPEG or frame.format.name.startswith("yuvj")
+    return True
+
+
+def range_tag(full: bool) -> ColorRange:
+    return ColorRange.JPEG if full else ColorRange.MPEG
+
+
+def reformat(
+    frame: av.VideoFrame,
+    pixel_format: str,
+    colour: Colour,
+    *,
+    full_range: bool = True,
+    size: tuple[int, int] | None = None,
+) -> av.VideoFrame:
+    """Return the frame in another pixel format, range and (width, height)."""
+    width, height = size or (frame.width, frame.height)
+    method = Interpolation.AREA if width < frame.width else Interpolation.BICUBIC
+    return frame.reformat(
+        width,
+        height,
+        pixel_format,
+        src_colorspace=_MATRICES[colour.matrix],
+        dst_colorspace=_MATRICES[colour.matrix],
+        src_color_range=range_tag(is_full_range(frame)),
+        dst_color_range=range_tag(full_range),
+        interpolation=method | _ACCURATE,
+        threads=thread_count(),
+    )
+
+
+def yuv_to_rgb(pixels: Pixels, layout: Layout, colour: Colour) -> Pixels:
+    """Turn a "yuv420" frame into 8-bit RGB."""
+    frame = av.VideoFrame.from_ndarray(pixels, "yuv420p")
+    frame.color_range = range_tag(layout.black == 0)
+    return np.ascontiguousarray(reformat(frame, "rgb24", colour).to_ndarray())
+
+
+def rgb_to_yuv(pixels: Pixels, layout: Layout, colour: Colour) -> Pixels:
+    """Turn 8-bit RGB into a frame of the "yuv420" `layout`."""
+    frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
+    return reformat(frame, "yuv420p", colour, full_range=layout.black == 0).to_ndarray()

@@ -1,0 +1,59 @@
+"""Opening a video file, and nothing but that file."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from rpca_video.compute.threads import thread_count
+from rpca_video.errors import InputError
+from rpca_video.video.readers.reader import MAX_PIXELS
+
+# Formats that hold their own frames. Playlists and file lists, which make FFmpeg open other
+# files and URLs whatever the file is called, are not among them.
+_SELF_CONTAINED = (
+    "mov,matroska,avi,mpegts,mpeg,asf,flv,live_flv,ogg,mxf,nut,rm,wtv,dv,dhav,ifv,cine,ser,ivf,"
+    "yuv4mpegpipe,gif,apng,h264,hevc,vvc,av1,obu,m4v,mpegvideo,h263,vc1,mjpeg,jpeg_pipe,mpjpeg"
+)
+# Decoders count the padding of their rows too, so they get room above the stated limit.
+_DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS * 17 // 16)}
+_MOST_DECODER_THREADS = 8  # Each holds frames of its own, and more no longer help.
+# PyAV 18 fails on a title that is not UTF-8 unless told otherwise; 19 dropped the argument.
+_LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
+
+
+def file_url(path: Path) -> str:
+    """Name a file so that FFmpeg takes no colon in it for a protocol."""
+    return f"file:{path.absolute()}"
+
+
+def open_container(path: Path) -> InputContainer:
+    limits = {"format_whitelist": _SELF_CONTAINED, "protocol_whitelist": "file"}
+    try:
+        return av.open(
+            file_url(path), "r", options=_DECODER_OPTIONS, container_options=limits, **_LENIENT
+        )
+    except av.FFmpegError as error:
+        raise InputError(
+            f"{path}: not a video that can be read, or a recording that was never finished; "
+            "check that it plays, and copy or export it again"
+        ) from error
+
+
+def main_stream(path: Path, container: InputContainer) -> av.VideoStream:
+    """Return the video that a player would show, ready to decode: the default, the largest."""
+    streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+    if not streams:
+        raise InputError(f"{path}: has no video in it; give a video file")
+    streams = [stream for stream in streams if stream.codec_context]
+    if not streams:
+        raise InputError(f"{path}: its codec is not supported; convert it to H.264")
+    stream = max(streams, key=lambda s: (s.disposition & Disposition.default, s.width * s.height))
+    stream.codec_context.options = dict(_DECODER_OPTIONS)
+    stream.codec_context.thread_type = "AUTO"
+    stream.codec_context.thread_count = min(thread_count(), _MOST_DECODER_THREADS)
+    return stream

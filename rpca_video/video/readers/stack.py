@@ -1,0 +1,116 @@
+"""Inputs whose frames can be read in any order: arrays, TIFF stacks and frame folders."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import cv2
+import numpy as np
+
+from rpca_video.clip import Layout, Pixels
+from rpca_video.errors import InputError
+from rpca_video.video.colour import FULL_LEVELS
+from rpca_video.video.convert import FLOAT32, UINT8, UINT16, convert
+from rpca_video.video.levels import SAMPLED_FRAMES, judge_levels
+from rpca_video.video.readers.reader import NOMINAL_RATE, Picture, Reader, Request, check_size
+
+_MOST_CHANNELS = 4  # RGB and alpha.
+
+
+class UnreadableFrameError(Exception):
+    """One frame of a stack is damaged; the others may be fine."""
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Frames of one shape, (height, width) or (height, width, channels), read by index."""
+
+    count: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    read: Callable[[int], Pixels]
+    frame_rate: Fraction | None = None
+    damage: str | None = None
+    note: str | None = None
+
+
+class StackReader(Reader):
+    def __init__(self, name: object, stack: Stack, request: Request) -> None:
+        super().__init__()
+        _check(name, stack)
+        self._name = name
+        self._stack = stack
+        self._unreadable: set[int] = set()
+        self.damage = stack.damage
+        self.notes.update(filter(None, [stack.note]))
+        self.expected_frames = stack.count
+        self.has_clock = stack.frame_rate is not None
+        self.frame_rate = stack.frame_rate or NOMINAL_RATE
+        self.time_base = 1 / self.frame_rate
+        self.stored_dtype = stack.dtype.newbyteorder("=")
+        self.bit_depth = 8 * stack.dtype.itemsize
+
+        height, width, channels = (*stack.shape, 1)[:3]
+        size = request.size(name, width, height)
+        dtype = {"b1": UINT8, "u1": UINT8, "u2": UINT16}.get(stack.dtype.str[1:], FLOAT32)
+        self.levels_judged = dtype != UINT8
+        sampled = np.unique(np.linspace(0, stack.count - 1, SAMPLED_FRAMES).astype(int)).tolist()
+        levels = judge_levels(map(self._read, sampled)) if self.levels_judged else FULL_LEVELS
+        self._sized = Layout("rgb" if channels >= 3 else "gray", *size, dtype, *levels)
+        self.layout = replace(self._sized, kind="gray") if request.gray else self._sized
+
+    def pictures(self, start: Fraction) -> Generator[Picture]:
+        for index in range(math.floor(start * self.frame_rate), self._stack.count):
+            yield Picture(index * self.time_base, self.time_base, partial(self._load, index))
+
+    def _load(self, index: int) -> Pixels:
+        stored = self._read(index)
+        if stored.dtype.kind == "b":
+            stored = stored * np.uint8(255)
+        pixels = np.ascontiguousarray(stored, self._sized.dtype)
+        if pixels.shape != self._sized.shape:
+            width, height = self._sized.width, self._sized.height
+            method = cv2.INTER_AREA if width < pixels.shape[1] else cv2.INTER_LINEAR
+            pixels = cv2.resize(pixels, (width, height), interpolation=method)
+        return convert(pixels, self._sized, self.layout, self.colour)
+
+    def _read(self, index: int) -> Pixels:
+        """Return a frame without its alpha.
+
+        A damaged frame shows only when its pixels are asked for, after it has been counted,
+        so the nearest good one stands in for it.
+        """
+        for candidate in chain(range(index, -1, -1), range(index + 1, self._stack.count)):
+            if candidate in self._unreadable:
+                continue
+            try:
+                pixels = self._stack.read(candidate)
+            except UnreadableFrameError as error:
+                self._unreadable.add(candidate)
+                more = len(self._unreadable) - 1
+                which = f"{error} and {more} more" if more else error
+                self.damage = f"{which} could not be decoded, so a neighbour is repeated"
+                continue
+            if pixels.ndim == 2:
+                return pixels
+            return pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
+        raise InputError(f"{self._name}: no frame of it can be decoded; copy or export it again")
+
+
+def _check(name: object, stack: Stack) -> None:
+    if stack.dtype.kind not in "buif":
+        raise InputError(f"{name}: holds {stack.dtype} values; give integers or real numbers")
+    if len(stack.shape) not in (2, 3) or not 1 <= (*stack.shape, 1)[2] <= _MOST_CHANNELS:
+        raise InputError(
+            f"{name}: has shape {(stack.count, *stack.shape)}; "
+            "give (frames, height, width) or (frames, height, width, 3)"
+        )
+    check_size(name, stack.shape[1], stack.shape[0])
+    if stack.count == 0:
+        raise InputError(f"{name}: holds no complete frame; give a clip with frames in it")

@@ -1,0 +1,74 @@
+"""Whether a file is shorter than its own structure says. FFmpeg often just stops, silently."""
+
+from __future__ import annotations
+
+import os
+import struct
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO
+
+_MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
+_HEAD_BYTES = 1024  # The segment follows a header of some 50 bytes.
+_UNKNOWN_RIFF_SIZE = 0xFFFFFFFF  # Written to a pipe.
+_TRANSPORT_PACKET_BYTES = 188, 192, 204
+_GIF_TRAILER = b";"
+
+
+def is_truncated(path: Path, demuxer: str) -> bool:
+    check = _CHECKS.get(demuxer.partition(",")[0])
+    if check is None:
+        return False
+    with path.open("rb") as file:
+        return check(file, os.fstat(file.fileno()).st_size)
+
+
+def _mp4(file: BinaryIO, size: int) -> bool:
+    position = 0
+    while len(head := file.read(16)) == 16:
+        length, kind, long_length = struct.unpack(">I4sQ", head)
+        length = long_length if length == 1 else length
+        if length < 8:  # The box runs to the end of the file, wherever that is.
+            break
+        position += length
+        if position > size:  # Some cameras append data that is no box at all.
+            return kind in (b"mdat", b"moof")
+        file.seek(position)
+    return False
+
+
+def _matroska(file: BinaryIO, size: int) -> bool:
+    before, _, after = file.read(_HEAD_BYTES).partition(_MATROSKA_SEGMENT)
+    if not after:
+        return False
+    width = 9 - after[0].bit_length()  # Leading zeros give the width of the number.
+    unknown = (1 << 7 * width) - 1
+    length = int.from_bytes(after[:width]) & unknown
+    return length != unknown and len(before) + len(_MATROSKA_SEGMENT) + width + length > size
+
+
+def _avi(file: BinaryIO, size: int) -> bool:
+    while (head := file.read(8)).startswith(b"RIFF"):  # A large file has several.
+        length = int.from_bytes(head[4:], "little")
+        if length != _UNKNOWN_RIFF_SIZE and file.tell() + length > size:
+            return True
+        file.seek(length + length % 2, os.SEEK_CUR)
+    return False
+
+
+def _transport_stream(file: BinaryIO, size: int) -> bool:
+    return all(size % packet for packet in _TRANSPORT_PACKET_BYTES)
+
+
+def _gif(file: BinaryIO, size: int) -> bool:
+    file.seek(size - 1)
+    return file.read() != _GIF_TRAILER
+
+
+_CHECKS: dict[str, Callable[[BinaryIO, int], bool]] = {
+    "mov": _mp4,
+    "matroska": _matroska,
+    "avi": _avi,
+    "mpegts": _transport_stream,
+    "gif": _gif,
+}

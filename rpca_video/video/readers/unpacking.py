@@ -1,0 +1,96 @@
+"""From a decoded frame to pixels as displayed."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from typing import NamedTuple
+
+import av
+import cv2
+import numpy as np
+from av.video.plane import VideoPlane
+
+from rpca_video.clip import Layout, Pixels
+from rpca_video.video.colour import FULL_LEVELS, LIMITED_LEVELS, Colour, is_full_range, reformat
+from rpca_video.video.convert import UINT8, UINT16
+from rpca_video.video.readers.reader import Request
+
+_PLANAR_FORMATS = "yuv420p", "yuvj420p"
+_DEEP_BITS = 9, 10, 12, 14, 16  # The depths for which FFmpeg has gray and planar RGB formats.
+
+
+class Orientation(NamedTuple):
+    """The steps from a stored picture to the displayed one, in order."""
+
+    transpose: bool = False
+    mirror: bool = False
+    flip: bool = False
+
+    @classmethod
+    def of(cls, frame: av.VideoFrame) -> Orientation:
+        """Read the display matrix itself: `frame.rotation` hides a mirror image."""
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        if matrix is None:
+            return cls()
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
+
+    def size(self, width: int, height: int) -> tuple[int, int]:
+        return (height, width) if self.transpose else (width, height)
+
+    def apply(self, image: Pixels) -> Pixels:
+        if self.transpose:
+            image = cv2.transpose(image)
+        if self.mirror or self.flip:
+            image = cv2.flip(image, -1 if self.mirror and self.flip else int(self.mirror))
+        return image
+
+
+class Unpacker:
+    """Brings every frame of a video into the one layout that its first frame suggests."""
+
+    def __init__(
+        self, name: object, first: av.VideoFrame, aspect: Fraction, request: Request
+    ) -> None:
+        self.colour = Colour.of(first)
+        self._orientation = Orientation.of(first)
+        shown = self._orientation.size(round(first.width * aspect), first.height)
+        width, height = request.size(name, *shown)
+        self._size = self._orientation.size(width, height)
+
+        stored = first.format
+        components = [part for part in stored.components if not part.is_alpha]
+        bits = sum(part.bits for part in components) if stored.is_bayer else components[0].bits
+        self.bit_depth = max(bits, 8)
+        gray = request.gray or (len(components) == 1 and not stored.has_palette)
+        even = width % 2 == height % 2 == 0
+        if request.planar and not gray and even and stored.name in _PLANAR_FORMATS:
+            self._format = stored.name
+            levels = FULL_LEVELS if is_full_range(first) else LIMITED_LEVELS
+            self.layout = Layout("yuv420", width, height, UINT8, *levels)
+        elif bits <= 8:
+            self._format = "gray" if gray else "rgb24"
+            self.layout = Layout("gray" if gray else "rgb", width, height, UINT8)
+        else:
+            bits = next((depth for depth in _DEEP_BITS if depth >= bits), _DEEP_BITS[-1])
+            self._format = f"{'gray' if gray else 'gbrp'}{bits}le"
+            self.layout = Layout("gray" if gray else "rgb", width, height, UINT16, 0, 2**bits - 1)
+
+    def __call__(self, frame: av.VideoFrame) -> Pixels:
+        full_range = self.layout.black == 0
+        found = frame.format.name, (frame.width, frame.height), is_full_range(frame)
+        if found != (self._format, self._size, full_range):
+            frame = reformat(
+                frame, self._format, self.colour, full_range=full_range, size=self._size
+            )
+        if self.layout.kind != "yuv420":
+            return np.ascontiguousarray(self._orientation.apply(frame.to_ndarray()))
+        pixels = np.empty(self.layout.shape, UINT8)
+        for target, plane in zip(self.layout.planes(pixels), frame.planes, strict=True):
+            target[:] = self._orientation.apply(_view(plane))
+        return pixels
+
+
+def _view(plane: VideoPlane) -> Pixels:
+    rows = np.frombuffer(memoryview(plane), UINT8).reshape(plane.height, -1)[:, : plane.width]
+    return rows if plane.line_size > 0 else rows[::-1]

@@ -1,0 +1,128 @@
+"""An opened input: the chosen part of it, on the chosen clock."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+
+from rpca_video.clip import Frame, Layout, Pixels
+from rpca_video.errors import InputError
+from rpca_video.video.convert import convert, unpacked
+from rpca_video.video.readers.reader import Reader, as_rate
+
+_ROUNDING = Fraction(1, 2000)  # Seconds. Matroska and users both round times to milliseconds.
+
+
+class Source:
+    """A clip that can be read many times, also by several threads at once.
+
+    `frame_count`, `duration`, `damaged` and `warnings` are final after one complete read.
+    """
+
+    def __init__(
+        self,
+        path: Path | None,
+        reader: Reader,
+        *,
+        start: float = 0.0,
+        duration: float | None = None,
+        fps: float | None = None,
+        like: Source | None = None,
+    ) -> None:
+        self.path = path
+        self.bit_depth = reader.bit_depth
+        self.stored_dtype = reader.stored_dtype
+        self.frame_rate = as_rate(fps) if fps else reader.frame_rate
+        self.time_base = 1 / self.frame_rate if fps else reader.time_base
+        self.has_clock = bool(fps) or reader.has_clock
+        self.frame_count: int | None = None
+        self.duration: float | None = None
+        self.last_frame_duration = 1 / self.frame_rate
+        self._reader = reader
+        self._retimed = bool(fps)
+        slack = min(_ROUNDING, 1 / self.frame_rate / 2)
+        self._start = Fraction(start) - slack
+        self._stop = math.inf if duration is None else self._start + Fraction(duration)
+        self._own = reader.layout if like is None else _levels_beside(reader, like._reader)
+        self.layout: Layout = self._own if like is None else self._layout_like(like.layout)
+        self.colour = reader.colour if like is None else like._reader.colour
+
+    @property
+    def expected_frames(self) -> int | None:
+        if self.frame_count is not None:
+            return self.frame_count
+        end = min(self._reader.expected_frames or math.inf, self._stop * self.frame_rate)
+        if end == math.inf:
+            return None
+        return max(0, math.ceil(end) - math.ceil(self._start * self.frame_rate)) or None
+
+    @property
+    def damaged(self) -> bool:
+        return self._reader.damage is not None
+
+    @property
+    def warnings(self) -> list[str]:
+        lines = sorted(self._reader.notes)
+        if self.damaged:
+            count = "" if self.frame_count is None else f"; read {self.frame_count} frames"
+            lines.insert(0, f"{self._name} is damaged: {self._reader.damage}{count}")
+        return lines
+
+    def frames(self) -> Generator[Frame]:
+        """Yield the frames, at times that start at 0 and strictly increase."""
+        count, origin, end, length = 0, Fraction(0), Fraction(0), self.last_frame_duration
+        # A new clock counts frames from the first, so it cannot skip ahead.
+        first_wanted = Fraction(0) if self._retimed else max(self._start, Fraction(0))
+        with closing(self._reader.pictures(first_wanted)) as pictures:
+            for number, (time, duration, load) in enumerate(pictures):
+                if self._retimed:
+                    time, duration = number / self.frame_rate, 1 / self.frame_rate
+                if time >= self._stop:
+                    break
+                if time < self._start:
+                    continue
+                origin = origin if count else time
+                yield Frame(count, time - origin, partial(self._load, load))
+                count, end, length = count + 1, time - origin + duration, duration
+        if count == 0:
+            raise InputError(
+                f"{self._name}: has no frames in the chosen part; "
+                "give an earlier start or a longer duration"
+            )
+        self.frame_count, self.last_frame_duration = count, length
+        self.duration = float(end) if self.has_clock else None
+
+    @property
+    def _name(self) -> object:
+        return self.path or "the array"
+
+    def _layout_like(self, other: Layout) -> Layout:
+        width, height = self._own.width, self._own.height
+        # An odd size cannot be packed, and cannot be the size of the packed clip either.
+        layout = unpacked(other) if width % 2 or height % 2 else other
+        return replace(layout, width=width, height=height)
+
+    def _load(self, load: Callable[[], Pixels]) -> Pixels:
+        pixels, layout = load(), self._own
+        if layout.kind == "yuv420" and self._reader.colour.matrix != self.colour.matrix:
+            pixels = convert(pixels, layout, unpacked(layout), self._reader.colour)
+            layout = unpacked(layout)
+        return convert(pixels, layout, self.layout, self.colour)
+
+
+def _levels_beside(own: Reader, other: Reader) -> Layout:
+    """Return a companion's layout, with the other's levels if it is in the other's units.
+
+    Judged apart, an empty scene could get a lower white than the clip that has things in it.
+    """
+    mine, theirs = own.layout, unpacked(other.layout)
+    same_type = other.levels_judged and mine.dtype == theirs.dtype
+    plain_numbers = mine.dtype.kind == "f" and mine.white != 1
+    if own.levels_judged and (same_type or plain_numbers):
+        return replace(mine, black=theirs.black, white=theirs.white)
+    return mine

@@ -1,0 +1,1 @@
+"""One sink for each output format, and the thread that feeds it."""

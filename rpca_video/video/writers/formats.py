@@ -1,0 +1,106 @@
+"""From an output's name and format to its writer, and what each format can hold."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from rpca_video.clip import Layout, Pixels
+from rpca_video.errors import OptionError
+from rpca_video.video.convert import UINT8, UINT16, convert, rgb8, unpacked
+from rpca_video.video.source import Source
+from rpca_video.video.writers.codecs import ffv1_sink, h264_sink, prores_sink
+from rpca_video.video.writers.files import NpySink, PngSink, Prepare, TiffSink, write_png
+from rpca_video.video.writers.writer import (
+    ArrayWriter,
+    CutoutWriter,
+    Sink,
+    Writer,
+    reporting_failure,
+)
+
+_SUFFIXES = {"mp4": ".mp4", "mkv": ".mkv", "png": "", "tiff": ".tiff"}
+_WHITE_16 = 65535.0
+
+
+def open_writer(folder: Path, name: str, format: str, source: Source, layout: Layout) -> Writer:
+    """Open `name` in `folder` for frames in `layout`, with the source's clock and colours."""
+    if format not in _SUFFIXES:
+        raise OptionError(f"unknown format {format!r}; choose from {', '.join(_SUFFIXES)}")
+    path = folder / (name + _SUFFIXES[format])
+    sink: Sink
+    with reporting_failure(path):
+        if format == "mp4":
+            sink = h264_sink(path, source, layout)
+        elif format == "mkv":
+            target = _full_scale(layout) if layout.dtype.kind == "f" else layout
+            sink = ffv1_sink(path, source, layout, target)
+        elif format == "png":
+            sink = PngSink(path, _converter(source, layout, _png_layout(source, layout)))
+        else:
+            sink = TiffSink(path, partial(_for_tiff, source=source, layout=layout))
+    if layout.dtype.kind == "f" and format in ("mkv", "png"):
+        sink.warnings.append(
+            f"{format} cannot hold {source.stored_dtype.name}: {layout.black:g} to "
+            f"{layout.white:g} is stored as 0 to 65535; format tiff keeps the values"
+        )
+    return Writer(sink)
+
+
+def open_cutout_writer(folder: Path, format: str, source: Source) -> CutoutWriter:
+    """Open RGBA images for "png" and "tiff", else a ProRes 4444 movie named cutout.mov."""
+    target = replace(_full_scale(source.layout), kind="rgb")
+    path = folder / ("cutout" + (_SUFFIXES[format] if format in ("png", "tiff") else ".mov"))
+    sink: Sink
+    with reporting_failure(path):
+        if format in ("png", "tiff"):
+            sink = (PngSink if format == "png" else TiffSink)(path, np.asarray)
+        else:
+            sink = prores_sink(path, source)
+    return CutoutWriter(sink, _converter(source, source.layout, target), target.white)
+
+
+def open_array_writer(path: Path, frame_shape: tuple[int, ...]) -> ArrayWriter:
+    """Open a float32 .npy file that grows frame by frame."""
+    with reporting_failure(path):
+        return ArrayWriter(NpySink(path, frame_shape))
+
+
+def write_still(path: Path, pixels: Pixels, source: Source) -> None:
+    """Write one frame in the source's layout as a PNG, of 16 bits if the source is deep."""
+    target = _png_layout(source, source.layout)
+    with reporting_failure(path):
+        write_png(path, convert(pixels, source.layout, target, source.colour))
+
+
+def to_rgb8(pixels: Pixels, source: Source) -> Pixels:
+    """Return a frame in the source's layout as (height, width, 3) uint8, to be looked at."""
+    return convert(pixels, source.layout, rgb8(source.layout), source.colour)
+
+
+def _converter(source: Source, layout: Layout, target: Layout) -> Prepare:
+    return partial(convert, layout=layout, target=target, colour=source.colour)
+
+
+def _full_scale(layout: Layout) -> Layout:
+    """Return the gray or RGB integers whose whole range spans the layout's black to white."""
+    if layout.dtype == UINT8:
+        return unpacked(layout)
+    return replace(layout, dtype=UINT16, black=0.0, white=_WHITE_16)
+
+
+def _png_layout(source: Source, layout: Layout) -> Layout:
+    """Stored 16-bit numbers are measurements and stay; a 10-bit video should look right."""
+    return layout if layout.dtype == UINT16 and source.bit_depth == 16 else _full_scale(layout)
+
+
+def _for_tiff(pixels: Pixels, source: Source, layout: Layout) -> Pixels:
+    if layout.dtype.kind == "f" and source.stored_dtype.kind in "iu":
+        # Signed and wide integers travel as float32. Float64 holds their limits more closely.
+        limits = np.iinfo(source.stored_dtype)
+        whole = np.rint(np.nan_to_num(pixels).astype(np.float64))
+        return whole.clip(limits.min, limits.max).astype(source.stored_dtype)
+    return convert(pixels, layout, unpacked(layout), source.colour)

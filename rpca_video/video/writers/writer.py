@@ -1,0 +1,131 @@
+"""Writers that do their work on a thread of their own, a few frames behind the caller."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import Self
+
+import av
+import numpy as np
+
+from rpca_video.clip import Pixels
+from rpca_video.errors import OutputError
+
+_QUEUED_FRAMES = 3  # Enough to ride out an encoder's slow frames; 10 MB of 1080p planes.
+
+Encoder = dict[str, str | int | None]
+
+
+class Sink(ABC):
+    """One output. It is called from one thread at a time."""
+
+    def __init__(
+        self, path: Path, codec: str, preset: str | None = None, crf: int | None = None
+    ) -> None:
+        self.path = path
+        self.encoder: Encoder = {"codec": codec, "preset": preset, "crf": crf}
+        self.warnings: list[str] = []
+
+    @abstractmethod
+    def put(self, pixels: Pixels, time: Fraction) -> None: ...
+
+    @abstractmethod
+    def close(self, *, complete: bool) -> None:
+        """Let go of the file; if `complete`, first write whatever is still missing from it."""
+
+
+@contextmanager
+def reporting_failure(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, av.FFmpegError) as error:
+        if isinstance(error, MemoryError):
+            raise
+        raise OutputError(
+            f"{path}: cannot be written ({error.strerror or error}); "
+            "check the free space and the permissions there"
+        ) from error
+
+
+class _QueuedWriter:
+    """A context manager. Arrays given to `write` must not be changed afterwards."""
+
+    def __init__(self, sink: Sink) -> None:
+        self.path = sink.path
+        self.encoder = sink.encoder
+        self.warnings = sink.warnings
+        self._sink = sink
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="rpca-video-writer")
+        self._pending: deque[Future[None]] = deque()
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
+            self.close()
+        else:
+            self._abandon()
+
+    def close(self) -> None:
+        """Wait for the queued frames and finish the file."""
+        if self._closed:
+            return
+        try:
+            self._wait(room=0)
+            with reporting_failure(self.path):
+                self._sink.close(complete=True)
+            self._closed = True
+        finally:
+            self._abandon()
+
+    def _abandon(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+        if not self._closed:
+            self._closed = True
+            with suppress(OSError, av.FFmpegError):  # The first failure is the one to report.
+                self._sink.close(complete=False)
+
+    def _submit(self, work: Callable[[], None]) -> None:
+        self._pending.append(self._thread.submit(work))
+        self._wait(room=_QUEUED_FRAMES)
+
+    def _wait(self, room: int) -> None:
+        with reporting_failure(self.path):
+            while len(self._pending) > room:
+                self._pending.popleft().result()
+
+
+class Writer(_QueuedWriter):
+    def write(self, pixels: Pixels, time: Fraction) -> None:
+        self._submit(lambda: self._sink.put(pixels, time))
+
+
+class ArrayWriter(_QueuedWriter):
+    def write(self, frame: Pixels) -> None:
+        self._submit(lambda: self._sink.put(frame, Fraction(0)))
+
+
+class CutoutWriter(_QueuedWriter):
+    def __init__(self, sink: Sink, to_rgb: Callable[[Pixels], Pixels], opaque: float) -> None:
+        super().__init__(sink)
+        self._to_rgb = to_rgb
+        self._opaque = opaque
+
+    def write(self, pixels: Pixels, mask: Pixels, time: Fraction) -> None:
+        """Add a frame in the source's layout; it is opaque where `mask` is not zero."""
+        self._submit(lambda: self._sink.put(self._cut(pixels, mask), time))
+
+    def _cut(self, pixels: Pixels, mask: Pixels) -> Pixels:
+        rgb, shown = self._to_rgb(pixels), mask != 0
+        rgba = np.zeros((*shown.shape, 4), rgb.dtype)
+        rgba[shown, :3] = rgb[shown]
+        rgba[shown, 3] = self._opaque
+        return rgba
