@@ -1,1 +1,17 @@
 """Frames in, backgrounds and masks out. No paths and no codecs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rpca_video.options import SeparationOptions
+from rpca_video.separation.matrix import separate_matrix
+from rpca_video.separation.step import Step, Summary, Task
+
+__all__ = ["Step", "Summary", "Task", "separate_clip"]
+
+
+def separate_clip(task: Task, options: SeparationOptions, summary: Summary) -> Iterator[Step]:
+    """Yield one step for each frame, in order, and fill `summary` on the way."""
+    return separate_matrix(task, replace(options, method="alm"), summary)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from rpca_video.clip import Clip, Frame, Mask, Pixels
+from rpca_video.solvers.result import Decomposition
 
 
 @dataclass(frozen=True)
@@ -39,3 +40,15 @@ class Summary:
     residual: float = 0.0
     plate: Pixels | None = None  # In the clip's layout and data type.
     warnings: list[str] = field(default_factory=list)
+
+    def add(self, parts: Decomposition) -> None:
+        """Count in one of the clip's decompositions; the summary keeps the worst of each figure."""
+        if self.converged and not parts.converged:
+            self.warnings.append(
+                f"the solver did not converge in {parts.iterations} iterations"
+                f" (residual {parts.residual:.1e}); raise --max-iter"
+            )
+        self.rank = max(self.rank, parts.rank)
+        self.iterations = max(self.iterations, parts.iterations)
+        self.converged &= parts.converged
+        self.residual = max(self.residual, parts.residual)

@@ -1,0 +1,86 @@
+"""Singular value thresholding of a tall matrix that exists only block by block."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from rpca_video.compute.blocks import Array, Blocking
+
+Target = Callable[[int, Array], None]  # Writes the numbered block of a matrix into the array.
+Update = Callable[[int], Sequence[float]]  # Uses a block of the result; returns sums.
+
+
+class Shrinker:
+    """Thresholds the singular values of one target matrix after another.
+
+    The right singular vectors come from the small Gram matrix, so a step is two matrix products.
+    A single sweep rebuilds a block, lets the solver update its state there, and adds the block of
+    the next target to the next Gram matrix, all while the block is in cache.
+
+    Targets and results are relative to `offset`, one value for each row. Squaring the
+    whole matrix in float32 would drown the small singular values; the offset carries most
+    of its size and is put back in float64.
+    """
+
+    def __init__(self, blocking: Blocking, offset: Array, dtype: DTypeLike, target: Target) -> None:
+        self._blocking, self._offset, self._dtype, self._target = blocking, offset, dtype, target
+        self.low_rank = blocking.zeros(dtype)
+        self.singular_values: Array = np.empty(0)  # Those of `low_rank` above zero, descending.
+        self._gram = sum(blocking.map_shares(lambda share: self._sweep(share, target)[0]))
+
+    @property
+    def target_norm(self) -> float:
+        """The Frobenius norm of the coming target, without the offset."""
+        return float(np.sqrt(np.trace(self._gram[:-1, :-1])))
+
+    def step(self, threshold: float, update: Update, next_target: Target) -> Array:
+        """Overwrite `low_rank` with the thresholded target; return the totals of `update`."""
+        factors = [factor.astype(self._dtype) for factor in self._factors(threshold)]
+
+        def rebuild(block: int, scratch: Array) -> Sequence[float]:
+            self._target(block, scratch[:-1])
+            inner = scratch if len(factors) == 1 else factors[1] @ scratch
+            np.matmul(factors[0], inner, out=self.low_rank[block])
+            return update(block)
+
+        shares = self._blocking.map_shares(lambda share: self._sweep(share, next_target, rebuild))
+        self._gram = sum(gram for gram, _ in shares)
+        self._target = next_target
+        return np.asarray(np.sum([sums for _, share in shares for sums in share], axis=0))
+
+    def _factors(self, threshold: float) -> list[Array]:
+        """Return one or two matrices whose product maps a block, offset last, to its result."""
+        inner, cross, outer = self._gram[:-1, :-1], self._gram[-1, :-1], self._gram[-1, -1]
+        squares, vectors = np.linalg.eigh(inner + cross + cross[:, None] + outer)
+        kept = squares > threshold**2
+        values, vectors = np.sqrt(squares[kept]), vectors[:, kept]
+        self.singular_values = values[::-1] - threshold
+
+        columns = len(vectors)
+        left = np.column_stack([vectors * (1 - threshold / values), np.full(columns, -1.0)])
+        right = np.zeros((len(values) + 1, columns + 1))
+        right[:-1, :-1], right[:-1, -1], right[-1, -1] = vectors.T, vectors.sum(axis=0), 1
+        return [left, right] if 2.2 * len(right) < columns else [left @ right]  # The cheaper form.
+
+    def _sweep(
+        self,
+        share: range,
+        target: Target,
+        rebuild: Callable[[int, Array], Sequence[float]] | None = None,
+    ) -> tuple[Array, list[Sequence[float]]]:
+        size = self._blocking.columns + 1
+        gram, product = np.zeros((size, size)), np.empty((size, size), self._dtype)
+        memory = np.empty(size * self._blocking.spans[0].stop, self._dtype)
+        sums = []
+        for block in share:
+            offset = self._offset[self._blocking.spans[block]]
+            scratch = memory[: size * len(offset)].reshape(size, -1)
+            scratch[-1] = offset
+            if rebuild is not None:
+                sums.append(rebuild(block, scratch))
+            target(block, scratch[:-1])
+            gram += np.matmul(scratch, scratch.T, out=product)
+        return gram, sums
