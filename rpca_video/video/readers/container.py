@@ -34,7 +34,7 @@ def file_url(path: Path) -> str:
 def open_container(path: Path) -> InputContainer:
     limits = {"format_whitelist": _SELF_CONTAINED, "protocol_whitelist": "file"}
     try:
-        return av.open(
+        container: InputContainer = av.open(
             file_url(path), "r", options=_DECODER_OPTIONS, container_options=limits, **_LENIENT
         )
     except av.FFmpegError as error:
@@ -42,6 +42,7 @@ def open_container(path: Path) -> InputContainer:
             f"{path}: not a video that can be read, or a recording that was never finished; "
             "check that it plays, and copy or export it again"
         ) from error
+    return container
 
 
 def main_stream(path: Path, container: InputContainer) -> av.VideoStream:

@@ -22,7 +22,7 @@ from rpca_video.video.readers.tiff import tiff_stack
 
 _FORMATS = "PNG", "JPEG", "BMP", "WEBP", "PPM"  # Some of Pillow's others run outside programs.
 _FAULTS = (OSError, ValueError, SyntaxError, RuntimeError, struct.error)
-_FIRST_SIDEWAYS_ORIENTATION = 5  # EXIF orientations 5 to 8 swap width and height.
+_SIDEWAYS_ORIENTATIONS = 5, 6, 7, 8  # The EXIF orientations that swap width and height.
 
 
 class _Header(NamedTuple):
@@ -86,17 +86,17 @@ def _read_header(file: Path) -> _Header | None:
         raise InputError(f"{file}: too large, {SIZE_LIMIT}; crop or shrink it") from error
     except _FAULTS:
         return None
-    raise InputError(f"{file}: holds several frames; convert it to a video, or give it alone")
+    raise InputError(f"{file}: holds several frames, not one still image; convert it to a video")
 
 
 def _describe(image: Image.Image) -> _Header:
     width, height = image.size
     # The base class's method: PNG's own decodes the whole picture to look for late metadata.
     orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
-    if orientation >= _FIRST_SIDEWAYS_ORIENTATION:
-        width, height = height, width
     stored_as = str(getattr(image, "tile", ""))
     deep = image.mode.startswith("I") or ";16B" in stored_as
+    if orientation in _SIDEWAYS_ORIENTATIONS and not deep:  # The 16-bit decoder turns nothing.
+        width, height = height, width
     colour = Image.getmodebase(image.mode) != "L" and "LA;16B" not in stored_as
     return _Header(width, height, colour, UINT16 if deep else UINT8)
 

@@ -47,6 +47,7 @@ class MovieReader(Reader):
             self._tick = _fraction(stream.time_base) or 1 / NOMINAL_RATE
             self.frame_rate = _frame_rate(stream)
             self.expected_frames = _expected_frames(container, stream, self.frame_rate)
+            self.variable_rate = _fraction(stream.average_rate) not in (None, self.frame_rate)
             aspect = _fraction(stream.sample_aspect_ratio) or Fraction(1)
             stream.codec_context.thread_count = 1  # Threads would decode frames ahead.
             with closing(self._decode(container, stream)) as frames:
@@ -56,8 +57,6 @@ class MovieReader(Reader):
                 f"{path}: no frame of it can be decoded ({SIZE_LIMIT}); "
                 "check that it plays, and copy or export it again"
             )
-        if is_truncated(path, self._demuxer):
-            self.damage = "it is cut short"
         self._origin = self._stamp(first)
         self._first_size = first.width, first.height
         self._unpack = Unpacker(path, first, aspect, request)
@@ -74,6 +73,7 @@ class MovieReader(Reader):
     def pictures(self, start: Fraction) -> Generator[Picture]:
         period = 1 / self.frame_rate
         timeline = Timeline(self._origin or Fraction(0), period)
+        due: Fraction | None = None
         with open_container(self._path) as container:
             stream = main_stream(self._path, container)
             if start > _SEEK_MARGIN and self._demuxer in _INDEXED and self._origin is not None:
@@ -86,7 +86,12 @@ class MovieReader(Reader):
                 time = timeline.place(None if self._origin is None else self._stamp(frame))
                 timed = self._origin is not None and frame.duration and self._demuxer != "avi"
                 duration = frame.duration * self._tick if timed else period
+                if due is not None and abs(time - due) > period / 2:
+                    self.variable_rate = True
+                due = time + period
                 yield Picture(time, duration, partial(self._unpack, frame))
+        if is_truncated(self._path, self._demuxer):
+            self.damage = "it is cut short"
 
     def _stamp(self, frame: av.VideoFrame) -> Fraction | None:
         # AVI stores no display times, and FFmpeg's guesses at them come out of order.
@@ -111,7 +116,7 @@ class MovieReader(Reader):
 
     def _packets(
         self, container: InputContainer, stream: av.VideoStream
-    ) -> Iterator[av.Packet | None]:
+    ) -> Iterator[av.Packet[av.VideoStream] | None]:
         """Yield the stream's packets, then the None that drains the decoder."""
         try:
             for packet in container.demux(stream):

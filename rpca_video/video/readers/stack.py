@@ -21,6 +21,7 @@ from rpca_video.video.levels import SAMPLED_FRAMES, judge_levels
 from rpca_video.video.readers.reader import NOMINAL_RATE, Picture, Reader, Request, check_size
 
 _MOST_CHANNELS = 4  # RGB and alpha.
+_DELIVERED_AS: dict[str, np.dtype[Any]] = {"b1": UINT8, "u1": UINT8, "u2": UINT16}
 
 
 class UnreadableFrameError(Exception):
@@ -58,7 +59,7 @@ class StackReader(Reader):
 
         height, width, channels = (*stack.shape, 1)[:3]
         size = request.size(name, width, height)
-        dtype = {"b1": UINT8, "u1": UINT8, "u2": UINT16}.get(stack.dtype.str[1:], FLOAT32)
+        dtype = _DELIVERED_AS.get(stack.dtype.str[1:], FLOAT32)
         self.levels_judged = dtype != UINT8
         sampled = np.unique(np.linspace(0, stack.count - 1, SAMPLED_FRAMES).astype(int)).tolist()
         levels = judge_levels(map(self._read, sampled)) if self.levels_judged else FULL_LEVELS

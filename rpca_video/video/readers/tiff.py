@@ -14,7 +14,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
-from tifffile import PHOTOMETRIC, TiffFile, TiffPage
+from tifffile import FILETYPE, PHOTOMETRIC, TiffFile, TiffPage
 
 from rpca_video.clip import Pixels
 from rpca_video.errors import InputError
@@ -82,8 +82,8 @@ def _stack(path: Path, tiff: TiffFile) -> Stack:
 def _declared_count(tiff: TiffFile) -> int:
     """Return the number of frames that the first page's description promises."""
     first = tiff.pages.first
-    if (first.shaped_description or "").startswith("{"):
-        return int(math.prod(json.loads(first.description)["shape"]) // first.size)
+    if (description := first.shaped_description or "").startswith("{"):
+        return int(math.prod(json.loads(description)["shape"]) // first.size)
     return int((tiff.imagej_metadata or {}).get("images", 1))
 
 
@@ -101,7 +101,7 @@ def _paged_stack(tiff: TiffFile) -> Stack:
             cut = True
         elif (page.shape, page.dtype) == (first.shape, first.dtype):
             numbers.append(number)
-        elif not page.keyframe.is_reduced:
+        elif not page.subfiletype & FILETYPE.REDUCEDIMAGE:
             others += 1
     lock = threading.Lock()
 

@@ -66,9 +66,11 @@ class MovieSink(Sink):
         context.thread_type = "AUTO"
         context.thread_count = min(thread_count(), _MOST_ENCODER_THREADS)
         self._tag(context)
-        self._container.start_encoding()
 
     def put(self, pixels: Pixels, time: Fraction) -> None:
+        if self._held is None and self._source.variable_rate:
+            # With reordered frames at uneven times, an MP4 states a wrong duration.
+            self._stream.codec_context.max_b_frames = 0
         frame = self._prepare(pixels)
         self._tag(frame)
         tick = max(round(time * self._ticks), self._held_at + 1)
