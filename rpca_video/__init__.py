@@ -1,1 +1,41 @@
 """Separate fixed-camera video into background and foreground with Robust PCA."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from rpca_video.errors import InputError, OptionError, OutputError, RpcaVideoError
+
+__version__ = "0.1.0"
+__all__ = [
+    "Decomposition",
+    "InputError",
+    "OptionError",
+    "OutputError",
+    "RpcaVideoError",
+    "Separation",
+    "decompose",
+    "separate",
+]
+
+# Imported on first use, so that `--help` does not wait for NumPy and Numba.
+_HOMES = {
+    "Decomposition": "rpca_video.solvers",
+    "decompose": "rpca_video.solvers",
+    "Separation": "rpca_video.api",
+    "separate": "rpca_video.api",
+}
+
+if TYPE_CHECKING:
+    from rpca_video.api import Separation, separate
+    from rpca_video.solvers import Decomposition, decompose
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

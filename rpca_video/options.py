@@ -5,12 +5,18 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
+from pathlib import Path
 
 from rpca_video.errors import OptionError
 
 DEFAULT_TOL = 1e-7
 DEFAULT_MAX_ITER = 500
 DEFAULT_SENSITIVITY = 1.0
+DEFAULT_FOLDER = Path("separated")
+DEFAULT_OUTPUTS = ("background", "foreground", "plate")
+
+OUTPUTS = (*DEFAULT_OUTPUTS, "mask", "residual", "cutout", "compare", "arrays")
+FORMATS = ("mp4", "mkv", "png", "tiff")
 
 # The settings that each method reads. Giving it any other is an error.
 SOLVER_SETTINGS: dict[str, frozenset[str]] = {
@@ -71,3 +77,77 @@ class SeparationOptions:
         self.solver.check(self.method, METHOD_SETTINGS)
         require_positive("sensitivity", self.sensitivity)
         require_positive("max-memory", self.max_memory, whole=True)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Which part of an input is read, and in what form."""
+
+    gray: bool = False
+    start: float = 0.0  # Seconds.
+    duration: float | None = None  # Seconds.
+    scale: float = 1.0
+    fps: float | None = None  # A clock for inputs that have none.
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.start, Real) or not 0 <= self.start < math.inf:
+            raise OptionError(f"start must be 0 or more seconds, not {self.start!r}")
+        require_positive("duration", self.duration)
+        require_positive("scale", self.scale)
+        if self.scale > 1:
+            raise OptionError(f"scale must be at most 1 (0.5 is half size), not {self.scale!r}")
+        require_positive("fps", self.fps)
+
+    @property
+    def whole(self) -> bool:
+        return self.start == 0 and self.duration is None
+
+
+@dataclass(frozen=True)
+class References:
+    """Files that hold what the user knows about the scene."""
+
+    ignore: Path | None = None
+    background: Path | None = None
+    truth: Path | None = None
+
+
+@dataclass(frozen=True)
+class OutputOptions:
+    """What a result folder holds."""
+
+    write: tuple[str, ...] = DEFAULT_OUTPUTS
+    format: str = FORMATS[0]
+
+    def __post_init__(self) -> None:
+        for name in self.write:
+            if name not in OUTPUTS:
+                raise OptionError(f"unknown output {name!r}; choose from {', '.join(OUTPUTS)}")
+        if self.format not in FORMATS:
+            raise OptionError(f"unknown format {self.format!r}; choose from {', '.join(FORMATS)}")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything that decides what an input's result is."""
+
+    reading: ReadOptions = ReadOptions()
+    separation: SeparationOptions = SeparationOptions()
+    references: References = References()
+    output: OutputOptions = OutputOptions()
+
+
+@dataclass(frozen=True)
+class BatchOptions:
+    """How inputs are found, and where their jobs run."""
+
+    folder: Path = DEFAULT_FOLDER
+    recursive: bool = False
+    overwrite: bool = False
+    jobs: int | None = None  # None is one at a time, on all cores.
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        require_positive("jobs", self.jobs, whole=True)
+        if self.jobs is not None and self.scheduler is not None:
+            raise OptionError("jobs does not apply with a scheduler, whose workers set the pace")

@@ -1,0 +1,125 @@
+"""`rv.separate`: the whole separation in one call, with the result in memory."""
+
+from __future__ import annotations
+
+import math
+import os
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rpca_video.clip import Layout, Mask, Pixels
+from rpca_video.compute.memory import available_memory
+from rpca_video.errors import InputError
+from rpca_video.options import (
+    DEFAULT_SENSITIVITY,
+    OutputOptions,
+    ReadOptions,
+    References,
+    SeparationOptions,
+    Settings,
+    SolverOptions,
+)
+from rpca_video.pipeline.run import Material, Run
+from rpca_video.report.usage import MemoryWatch
+from rpca_video.results.pictures import signed_foreground
+
+T = TypeVar("T")
+PathName = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Separation:
+    """A separated clip. `background + foreground` is the input.
+
+    Attributes:
+        background: float32 (frames, height, width[, 3]), in the input's units.
+        foreground: the input minus the background, signed and not masked.
+        mask: boolean (frames, height, width); true where something moves.
+        plate: one still of the empty scene, (height, width[, 3]).
+        report: what the command writes to report.json.
+    """
+
+    background: NDArray[np.float32] = field(repr=False)
+    foreground: NDArray[np.float32] = field(repr=False)
+    mask: Mask = field(repr=False)
+    plate: Pixels = field(repr=False)
+    report: dict[str, Any]
+
+
+def separate(
+    frames: PathName | ArrayLike,
+    method: str = SeparationOptions.method,
+    *,
+    gray: bool = False,
+    start: float = ReadOptions.start,
+    duration: float | None = None,
+    scale: float = ReadOptions.scale,
+    fps: float | None = None,
+    sensitivity: float = DEFAULT_SENSITIVITY,
+    ignore: PathName | ArrayLike | None = None,
+    background: PathName | ArrayLike | None = None,
+    truth: PathName | None = None,
+    lam: float | None = None,
+    rank: int | None = None,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    max_memory: int | None = None,
+) -> Separation:
+    """Split a clip into background and foreground. Nothing is written, printed or modified.
+
+    `frames` is a path, or an array of shape (frames, height, width) or, in RGB,
+    (frames, height, width, 3). The keywords are the options of `rpca-video separate`, with
+    `lam` for --lambda and `max_memory` in bytes. `ignore` and `background` may be arrays too.
+
+    Raises `InputError` or `OptionError`; both are kinds of `ValueError`.
+    """
+    material = Material(_as_path(frames), _as_path(ignore), _as_path(background))
+    files = (item if isinstance(item, Path) else None for item in material[1:])
+    settings = Settings(
+        ReadOptions(gray, start, duration, scale, fps),
+        SeparationOptions(method, SolverOptions(lam, rank, tol, max_iter), sensitivity, max_memory),
+        References(*files, *([] if truth is None else [Path(truth)])),
+        OutputOptions(write=("arrays",)),
+    )
+    with MemoryWatch() as memory:
+        return _collect(Run(material, settings), memory)
+
+
+def _as_path(value: PathName | T) -> Path | T:
+    return Path(value) if isinstance(value, str | os.PathLike) else value
+
+
+def _collect(run: Run, memory: MemoryWatch) -> Separation:
+    layout = run.source.layout
+    _check_room(layout, run.source.expected_frames or 0)
+    # The true length is known only at the end. A bytearray grows in place, where stacking a
+    # list of frames would need the memory twice.
+    background, foreground, mask = bytearray(), bytearray(), bytearray()
+    with closing(run.steps()) as steps:
+        for step, _, _ in steps:
+            background.extend(np.ascontiguousarray(step.background, np.float32).data)
+            foreground.extend(signed_foreground(step).data)
+            mask.extend(np.ascontiguousarray(step.mask).data)
+    return Separation(
+        np.frombuffer(background, np.float32).reshape(-1, *layout.shape),
+        np.frombuffer(foreground, np.float32).reshape(-1, *layout.shape),
+        np.frombuffer(mask, np.bool_).reshape(-1, layout.height, layout.width),
+        run.plate.copy(),
+        run.report(memory),
+    )
+
+
+def _check_room(layout: Layout, frames: int) -> None:
+    floats = 2 * math.prod(layout.shape) * np.dtype(np.float32).itemsize
+    needed = frames * (floats + layout.width * layout.height)
+    available = available_memory()
+    if needed > available:
+        raise InputError(
+            f"the result needs {needed / 2**30:.1f} GB of memory and {available / 2**30:.1f} GB is "
+            "free; pass scale or duration, or let `rpca-video separate --write arrays` write it"
+        )

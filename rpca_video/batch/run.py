@@ -1,0 +1,93 @@
+"""One call's inputs, from paths to outcomes."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+from rpca_video.batch.attempt import attempt
+from rpca_video.batch.cluster import run_on_cluster
+from rpca_video.batch.discovery import find_inputs
+from rpca_video.batch.naming import name_results
+from rpca_video.batch.outcome import Outcome
+from rpca_video.batch.processes import run_on_processes
+from rpca_video.batch.table import SUMMARY_NAME, read_rows, update_summary
+from rpca_video.errors import RpcaVideoError, explain, writing_to
+from rpca_video.options import BatchOptions, Settings
+from rpca_video.pipeline.job import Job, Progress
+from rpca_video.results.staging import sweep, workspace
+
+
+class Batch:
+    """The jobs that some paths stand for."""
+
+    def __init__(self, paths: Sequence[Path], settings: Settings, options: BatchOptions) -> None:
+        found = find_inputs(paths, options)
+        names = name_results(found.inputs, options.folder)
+        self._options = options
+        self._jobs = [
+            Job(item.path, options.folder / name, settings, options.overwrite)
+            for item, name in zip(found.inputs, names, strict=True)
+        ]
+        self._failures = [Outcome.failure(path, None, error) for path, error in found.failures]
+        # One file or frame folder, named as such: it needs no workers and no summary.
+        self.single = len(paths) == 1 and all(job.input == paths[0] for job in self._jobs)
+
+    def __len__(self) -> int:
+        return len(self._jobs) + len(self._failures)
+
+    def run(self, progress: Progress) -> Generator[Outcome]:
+        """Yield an outcome for every input. Close it to stop the workers and clear up."""
+        root = self._options.folder
+        parents = {job.folder.parent for job in self._jobs}
+        folders = {folder for parent in parents for folder in (parent, *parent.parents)}
+        outcomes: list[Outcome] = []
+        with writing_to(root):
+            absent = [folder for folder in folders if not folder.exists()]
+            _sweep_all(parents | {root})
+        summarised = not self.single
+        if summarised and self._jobs:
+            read_rows(root)
+            with writing_to(root), workspace(root / SUMMARY_NAME):
+                pass  # An unwritable folder is one failure now, not one for each input.
+        try:
+            with closing(self._outcomes(progress)) as coming:
+                for outcome in coming:
+                    outcomes.append(outcome)
+                    yield outcome
+        finally:
+            with suppress(OSError):  # The next run tries again.
+                _sweep_all(parents)
+            if summarised and self._jobs and outcomes:
+                update_summary(root, outcomes)
+            for folder in sorted(absent, reverse=True):
+                with suppress(OSError):  # Only empty ones go.
+                    folder.rmdir()
+
+    def _outcomes(self, progress: Progress) -> Generator[Outcome]:
+        yield from self._failures
+        pending = []
+        for job in self._jobs:
+            try:
+                report = job.finished_report()
+            except (RpcaVideoError, OSError) as error:
+                yield Outcome.failure(job.input, job.folder, explain(error))
+                continue
+            if report is None:
+                pending.append(job)
+            else:
+                yield Outcome(job.input, job.folder, "skipped", report)
+        if not pending:
+            return
+        if self._options.scheduler is not None:
+            yield from run_on_cluster(pending, self._options.scheduler)
+        elif self.single:
+            yield attempt(pending[0], progress)
+        else:
+            yield from run_on_processes(pending, self._options.jobs or 1, progress)
+
+
+def _sweep_all(folders: set[Path]) -> None:
+    for folder in folders:
+        sweep(folder)

@@ -1,0 +1,77 @@
+"""summary.csv: a row per input, kept across runs into the same folder."""
+
+from __future__ import annotations
+
+import csv
+from pathlib import Path
+from typing import Any
+
+from rpca_video.batch.outcome import Outcome
+from rpca_video.errors import OutputError, writing_to
+from rpca_video.results.staging import flush_to_disk, workspace
+
+SUMMARY_NAME = "summary.csv"
+# Column, and where in the report its value is.
+MEASURES = {
+    "frames": ("input", "frames"),
+    "duration": ("input", "duration"),
+    "width": ("input", "width"),
+    "height": ("input", "height"),
+    "damaged": ("input", "damaged"),
+    "foreground_share": ("foreground", "share"),
+    "rank": ("solver", "rank"),
+    "snr_background": ("snr_db", "background"),
+    "snr_foreground": ("snr_db", "foreground"),
+    "seconds": ("timing", "total"),
+}
+COLUMNS = ("input", "result", "status", *MEASURES, "message")
+# A spreadsheet runs a cell that begins with one of these.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def read_rows(folder: Path) -> list[dict[str, Any]]:
+    """Return the rows of the folder's summary. Raise if that file is somebody else's."""
+    path = folder / SUMMARY_NAME
+    if not path.is_file():
+        return []
+    with path.open(newline="", encoding="utf-8", errors="surrogateescape") as file:
+        reader = csv.DictReader(file)
+        if tuple(reader.fieldnames or ()) != COLUMNS:
+            raise OutputError(f"{path} was not written by rpca-video; move it or choose another -o")
+        return list(reader)
+
+
+def update_summary(folder: Path, outcomes: list[Outcome]) -> None:
+    """Add or renew the rows of `outcomes`, in one step that a concurrent run cannot undo."""
+    path = folder / SUMMARY_NAME
+    with writing_to(path), workspace(path) as staged:
+        fresh = [_row(folder, outcome) for outcome in outcomes]
+        inputs = {row["input"] for row in fresh}
+        results = {row["result"] for row in fresh} - {""}
+        kept = [
+            row
+            for row in read_rows(folder)
+            if row["input"] not in inputs and row["result"] not in results
+        ]
+        draft = staged / SUMMARY_NAME
+        with draft.open("w", newline="", encoding="utf-8", errors="surrogateescape") as file:
+            writer = csv.DictWriter(file, COLUMNS, extrasaction="ignore")
+            writer.writeheader()
+            writer.writerows(sorted(kept + fresh, key=lambda row: row["input"]))
+        flush_to_disk(draft)
+        draft.replace(path)
+
+
+def _row(folder: Path, outcome: Outcome) -> dict[str, Any]:
+    row = {"input": _as_text(outcome.input), "result": "", "status": outcome.status}
+    message = str(outcome.error)
+    if outcome.report is not None and outcome.folder is not None:
+        row["result"] = _as_text(outcome.folder.relative_to(folder))
+        row |= {name: outcome.report[part][key] for name, (part, key) in MEASURES.items()}
+        message = "; ".join(outcome.report["warnings"])
+    return row | {"message": f"'{message}" if message.startswith(FORMULA_STARTS) else message}
+
+
+def _as_text(path: Path) -> str:
+    """With "./" before it a name is still a path, but never a formula, a number or a date."""
+    return str(path) if path.is_absolute() else f"./{path.as_posix()}"

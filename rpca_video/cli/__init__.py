@@ -1,0 +1,66 @@
+"""The command line: parse, show progress, print. Heavy modules load only once a command runs."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from rpca_video import __version__
+from rpca_video.cli.console import complain
+from rpca_video.cli.score import score
+from rpca_video.cli.separate import separate
+from rpca_video.cli.synth import synth
+from rpca_video.errors import RpcaVideoError, explain
+
+PROGRAM = "rpca-video"
+INTERRUPTED_EXIT_CODE = 130
+HELP_WIDTH = 100
+
+EXAMPLES = """\b
+Examples:
+  rpca-video separate clip.mp4
+  rpca-video separate recordings/ --recursive --jobs 4 -o results
+  rpca-video synth scene && rpca-video separate scene/clip.mp4 --truth scene
+
+\b
+Exit codes:
+  0 done, 1 an input failed, 2 usage, 3 an input was damaged, 130 interrupted
+"""
+
+
+@click.group(
+    commands=[separate, score, synth],
+    epilog=EXAMPLES,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": HELP_WIDTH},
+)
+@click.version_option(__version__, prog_name=PROGRAM)
+def commands() -> None:
+    """Separate fixed-camera video into background and foreground with Robust PCA."""
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit code. Every expected failure ends here, as one line."""
+    try:
+        return int(commands.main(arguments, PROGRAM, standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return error.exit_code
+    except click.ClickException as error:
+        complain(f"{error.format_message().rstrip('.')} (see --help)")
+        return error.exit_code
+    except (RpcaVideoError, OSError, MemoryError) as error:
+        failure = explain(error)
+        complain(str(failure))
+        return failure.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        complain("interrupted; run the same command again to resume")
+        return INTERRUPTED_EXIT_CODE
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clear up as after Ctrl-C.
+    sys.exit(run())

@@ -1,0 +1,74 @@
+"""What `separate` prints about each input, and at the end."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rpca_video.batch.outcome import DAMAGED_EXIT_CODE, Outcome
+from rpca_video.cli.console import complain, figure, note, say, warn
+from rpca_video.errors import RpcaVideoError
+from rpca_video.report.document import Report, to_json
+
+
+@dataclass
+class Narrator:
+    single: bool
+    as_json: bool
+    quiet: bool
+    outcomes: list[Outcome] = field(default_factory=list)
+
+    def tell(self, outcome: Outcome) -> None:
+        self.outcomes.append(outcome)
+        if self.as_json:
+            say(to_json(outcome.describe()))
+        if outcome.report is None:
+            complain(str(outcome.error))
+            return
+        if outcome.status == "done" or outcome.damaged:
+            for warning in outcome.report["warnings"]:
+                warn(warning if str(outcome.input) in warning else f"{outcome.input}: {warning}")
+        if self.as_json or self.quiet:
+            return
+        if outcome.status == "done":
+            say(f"{outcome.input} -> {outcome.folder}")
+            for line in _details(outcome.report) if self.single else ():
+                say(f"  {line}")
+        elif self.single:
+            say(f"{outcome.input}: skipped, already in {outcome.folder} (--overwrite redoes it)")
+
+    def conclude(self, folder: Path) -> int:
+        """Sum up a batch, and return the exit code."""
+        if self.single:
+            return self.outcomes[0].exit_code
+        counts = Counter(outcome.status for outcome in self.outcomes)
+        if not (self.as_json or self.quiet):
+            tally = f"{counts['done']} done, {counts['skipped']} skipped, {counts['failed']} failed"
+            say(f"{tally}; results are in {folder}")
+        if counts["failed"]:
+            note(f"{counts['failed']} of {len(self.outcomes)} inputs failed:")
+            for outcome in self.outcomes:
+                if outcome.error is not None:
+                    note(f"  {outcome.input}")
+            return RpcaVideoError.exit_code
+        return DAMAGED_EXIT_CODE if any(outcome.damaged for outcome in self.outcomes) else 0
+
+
+def _details(report: Report) -> list[str]:
+    clip, solver, timing = report["input"], report["solver"], report["timing"]
+    snr = {name: figure(value, "{:.1f} dB") for name, value in report["snr_db"].items()}
+    lines = [
+        f"wrote   {', '.join([*report['files'], 'report.json'])}",
+        f"model   {report['method']}, rank {solver['rank']}, "
+        f"{report['foreground']['share']:.2%} of the pixels are foreground",
+        f"SNR     background {snr['background']}, foreground {snr['foreground']}",
+        f"speed   {clip['frames']} frames of {clip['width']}x{clip['height']} in "
+        f"{timing['total']:.1f} s, {timing['fps']:.0f} frames/s",
+    ]
+    truth = report["truth"] or {}
+    if truth.get("background"):
+        lines.append(f"truth   background SNR {snr['truth']}")
+    if truth.get("masks"):
+        lines.append(f"truth   F-measure {figure(truth['masks']['f_measure'], '{:.3f}')}")
+    return lines

@@ -1,0 +1,54 @@
+"""Progress bars, on stderr and only if that is a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+from tqdm import tqdm
+
+# Seconds before a bar appears: quick work does not flicker.
+DELAY = 0.5
+
+
+class Bars:
+    """A bar for the stage in hand, below one for the inputs if there are several."""
+
+    def __init__(self, inputs: int, *, quiet: bool) -> None:
+        self._disable = True if quiet else None  # None asks whether stderr is a terminal.
+        self._inputs = self._open("inputs", inputs) if inputs > 1 else None
+        self._stage: tqdm[NoReturn] | None = None
+        self._name = ""
+
+    def advance(self, stage: str, done: int, total: int | None) -> None:
+        if self._stage is None or stage != self._name:
+            self._end_stage()
+            self._stage, self._name = self._open(stage, total), stage
+        self._stage.total = total and max(total, done)  # A header's frame count is only a hint.
+        self._stage.update(done - self._stage.n)
+
+    @contextmanager
+    def input_finished(self) -> Iterator[None]:
+        """Count an input, and keep the bars off the screen while its lines are printed."""
+        self._end_stage()
+        if self._inputs is not None:
+            self._inputs.clear()
+        yield
+        if self._inputs is not None:
+            self._inputs.update()
+
+    def close(self) -> None:
+        self._end_stage()
+        if self._inputs is not None:
+            self._inputs.close()
+
+    def _open(self, name: str, total: int | None) -> tqdm[NoReturn]:
+        return tqdm(
+            desc=name, total=total, unit="", leave=False, delay=DELAY, disable=self._disable
+        )
+
+    def _end_stage(self) -> None:
+        if self._stage is not None:
+            self._stage.close()
+            self._stage = None

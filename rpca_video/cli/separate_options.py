@@ -1,0 +1,110 @@
+"""The options of `separate`. Their defaults, choices and ranges live in `rpca_video.options`."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import click
+
+from rpca_video import options
+from rpca_video.cli.notation import parse_outputs, parse_rate, parse_seconds, parse_size
+from rpca_video.cli.parameters import PATH, Option, build
+
+reading = partial(Option, section="Input")
+output = partial(Option, section="Output")
+scene = partial(Option, section="Separation")
+solver = partial(Option, section="Solver settings")
+running = partial(Option, section="Where it runs")
+
+
+def _methods(setting: str) -> str:
+    takers = [name for name, settings in options.METHOD_SETTINGS.items() if setting in settings]
+    return f"For {', '.join(takers)}."
+
+
+PARAMETERS: list[click.Parameter] = [
+    click.Argument(["inputs"], metavar="INPUT...", nargs=-1, required=True, type=PATH),
+    reading("-r", "--recursive", is_flag=True, help="Search subfolders too, and mirror the tree."),
+    reading("--gray", is_flag=True, help="Grayscale in and out."),
+    reading("--start", type=parse_seconds, metavar="TIME", help="Begin here: 90, or 1:30."),
+    reading("--duration", type=parse_seconds, metavar="TIME", help="Take only this much."),
+    reading("--scale", type=float, metavar="FACTOR", help="Shrink the frames: 0.5 is half size."),
+    reading(
+        "--fps",
+        type=parse_rate,
+        metavar="RATE",
+        help="A clock for stacks, arrays and frame folders. It replaces a video's own.",
+    ),
+    output(
+        "-o",
+        "--output",
+        "folder",
+        type=PATH,
+        metavar="DIR",
+        help=f"Results go to DIR/<input's name>/.  [default: {options.DEFAULT_FOLDER}]",
+    ),
+    output(
+        "--write",
+        type=parse_outputs,
+        metavar="LIST",
+        help=f"Any of {', '.join(options.OUTPUTS)}, joined by commas.  "
+        f"[default: {','.join(options.DEFAULT_OUTPUTS)}]",
+    ),
+    output(
+        "--format",
+        type=click.Choice(options.FORMATS),
+        default=options.OutputOptions.format,
+        show_default=True,
+        help="mp4 plays in browsers; the others are lossless.",
+    ),
+    output("--overwrite", is_flag=True, help="Replace an existing result."),
+    output("--json", "as_json", is_flag=True, help="Print one line of JSON per input."),
+    output("-q", "--quiet", is_flag=True, help="Print only warnings and errors."),
+    scene(
+        "--method",
+        type=click.Choice(list(options.METHOD_SETTINGS)),
+        default=options.SeparationOptions.method,
+        show_default=True,
+        help="How the background is found.",
+    ),
+    scene(
+        "--sensitivity",
+        type=float,
+        metavar="FACTOR",
+        default=options.DEFAULT_SENSITIVITY,
+        show_default=True,
+        help="Higher finds fainter objects, and more noise.",
+    ),
+    scene("--ignore", type=PATH, metavar="IMAGE", help="White regions are never foreground."),
+    scene("--background", type=PATH, metavar="FILE", help="A still or clip of the empty scene."),
+    scene("--truth", type=PATH, help="True background, masks or both, to score the result."),
+    solver(
+        "--lambda",
+        "lam",
+        type=float,
+        metavar="WEIGHT",
+        help=f"Weight of the sparse part; higher leaves more in the background. {_methods('lam')}",
+    ),
+    solver("--rank", type=int, metavar="N", help=f"Largest background rank. {_methods('rank')}"),
+    solver("--tol", type=float, metavar="X", help=f"Stop at this residual. {_methods('tol')}"),
+    solver("--max-iter", type=int, metavar="N", help=f"Iteration limit. {_methods('max_iter')}"),
+    running("-j", "--jobs", type=int, metavar="N", help="Inputs at a time.  [default: 1]"),
+    running("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+    running(
+        "--max-memory",
+        type=parse_size,
+        metavar="SIZE",
+        help="For all jobs together, such as 4G.  [default: half of what is available]",
+    ),
+]
+
+
+def to_settings(values: dict[str, Any]) -> options.Settings:
+    solver = build(options.SolverOptions, values)
+    return options.Settings(
+        build(options.ReadOptions, values),
+        build(options.SeparationOptions, values, solver=solver),
+        build(options.References, values),
+        build(options.OutputOptions, values),
+    )

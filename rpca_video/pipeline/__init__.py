@@ -1,0 +1,1 @@
+"""From an input to its result: open, separate, measure, write, report."""

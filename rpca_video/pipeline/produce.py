@@ -1,0 +1,53 @@
+"""Doing a job: from its input to a finished result folder."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from pathlib import Path
+
+from rpca_video.errors import OutputError, writing_to
+from rpca_video.pipeline.job import Job, Progress, origin
+from rpca_video.pipeline.run import Material, Run
+from rpca_video.report.document import Report, to_json
+from rpca_video.report.frames import FrameTable
+from rpca_video.report.usage import MemoryWatch
+from rpca_video.results.outputs import Outputs
+from rpca_video.results.record import FRAMES_NAME, REPORT_NAME, list_files
+from rpca_video.results.staging import publish, workspace
+
+
+def produce(job: Job, progress: Progress) -> tuple[Report, bool]:
+    """Return the job's report, and whether this call made the result."""
+    with writing_to(job.folder), workspace(job.folder) as staged:
+        if report := job.finished_report():  # By another run, while this one waited.
+            return report, False
+        # Taken first: an input that changes meanwhile must not pass for done.
+        identity = {"origin": origin(job.input, job.folder), "fingerprint": job.fingerprint()}
+        try:
+            report = _fill(staged, job, progress) | identity | {"files": list_files(staged)}
+        except OutputError as error:  # The user never sees the hidden folder.
+            raise OutputError(str(error).replace(str(staged), str(job.folder))) from error
+        (staged / REPORT_NAME).write_text(to_json(report, indent=2) + "\n", encoding="utf-8")
+        publish(staged, job.folder)
+    return report, True
+
+
+def _fill(folder: Path, job: Job, progress: Progress) -> Report:
+    references = job.settings.references
+    with MemoryWatch() as memory:
+        run = Run(Material(job.input, references.ignore, references.background), job.settings)
+        with (
+            (folder / FRAMES_NAME).open("w", newline="", encoding="utf-8") as file,
+            Outputs(folder, run.source, job.settings.output) as outputs,
+            closing(run.steps(progress)) as steps,
+        ):
+            table = FrameTable(file)
+            for step, energy, box in steps:
+                outputs.write(step)
+                table.add(step.frame, energy, box)
+            with run.stopwatch.stage("write"):
+                outputs.finish(run.plate)
+        report = run.report(memory)
+    report["warnings"] += outputs.warnings
+    report["encoder"] |= outputs.encoder
+    return report

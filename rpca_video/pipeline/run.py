@@ -1,0 +1,142 @@
+"""One separation from first frame to report. The command and `rv.separate` both go through it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import asdict, replace
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from numpy.typing import ArrayLike
+
+from rpca_video import __version__
+from rpca_video.clip import Pixels
+from rpca_video.errors import InputError
+from rpca_video.options import Settings
+from rpca_video.pipeline.job import Progress, frames_path, no_progress
+from rpca_video.pipeline.timed import TimedClip
+from rpca_video.references.fit import Fit, Size, first_number
+from rpca_video.references.masks import read_region
+from rpca_video.references.scene import open_scene
+from rpca_video.references.truth import Truth
+from rpca_video.report.document import FORMAT_VERSION, Report, describe_options, plain
+from rpca_video.report.measures import Box, Energy, measure
+from rpca_video.report.usage import MemoryWatch, Stopwatch
+from rpca_video.separation import separate_clip
+from rpca_video.separation.step import Step, Summary, Task
+from rpca_video.video import array_source, open_source
+
+FEWEST_FRAMES = 2  # With one frame, nothing tells what stays from what moves.
+
+
+class Material(NamedTuple):
+    """What is to be separated, as files or arrays."""
+
+    clip: Path | ArrayLike
+    ignore: Path | ArrayLike | None
+    background: Path | ArrayLike | None
+
+
+class Run:
+    """Making one checks everything that can be checked without long work."""
+
+    def __init__(self, material: Material, settings: Settings) -> None:
+        self.stopwatch = Stopwatch()
+        self._settings = settings
+        self._path = material.clip if isinstance(material.clip, Path) else None
+        self._name = self._path or "the array"
+        self._summary = Summary()
+        self._energy = Energy()
+        self._frames = 0
+        with self.stopwatch.stage("read"):
+            self._open(material)
+
+    def _open(self, material: Material) -> None:
+        reading, truth = self._settings.reading, self._settings.references.truth
+        # Arrays are exact RGB. Everything else can stay in the decoder's planes, unconverted.
+        exact = "arrays" in self._settings.output.write
+        clip = material.clip
+        if isinstance(clip, Path):
+            self.source = open_source(frames_path(clip), planar=not exact, **asdict(reading))
+        else:
+            self.source = array_source(clip, **asdict(reading))
+        with closing(self.source.frames()) as frames:
+            if len(list(islice(frames, FEWEST_FRAMES))) < FEWEST_FRAMES:
+                what = "has only 1 frame" if reading.whole else "has only 1 frame in that part"
+                raise InputError(f"{self._name}: {what}; give at least {FEWEST_FRAMES}")
+
+        fit = Fit(self._name, Size.of(self.source.layout), reading.scale)
+        ignore, scene = material.ignore, material.background
+        self._task = Task(
+            TimedClip(self.source, self.stopwatch),
+            ignore=None if ignore is None else read_region(ignore, fit),
+            empty_scene=None if scene is None else open_scene(scene, fit, self.source),
+            unrounded=exact,
+        )
+        self._truth = truth and Truth(truth, self.source, fit, reading)
+
+    def steps(self, progress: Progress = no_progress) -> Generator[tuple[Step, Energy, Box | None]]:
+        """Separate and measure the frames. Time that the caller takes counts as writing."""
+        task = replace(self._task, progress=progress)
+        with self.stopwatch.stage("solve"):
+            for step in separate_clip(task, self._settings.separation, self._summary):
+                with self.stopwatch.stage("write"):
+                    energy, box = measure(step, self.source.layout)
+                    if not math.isfinite(energy.inside + energy.outside):
+                        raise InputError(
+                            f"{self._name}: has NaN or infinite values; replace them with numbers"
+                        )
+                    self._energy += energy
+                    self._frames += 1
+                    if self._truth:
+                        self._truth.add(step)
+                    yield step, energy, box
+                    progress("separating", self._frames, self.source.expected_frames)
+
+    @property
+    def plate(self) -> Pixels:
+        """The empty scene, once the last step has been taken."""
+        assert self._summary.plate is not None
+        return self._summary.plate
+
+    def report(self, memory: MemoryWatch) -> Report:
+        """Describe the finished run."""
+        source, summary, energy = self.source, self._summary, self._energy
+        truth = self._truth.conclude(self.plate) if self._truth else None
+        report = {
+            "format_version": FORMAT_VERSION,
+            "version": __version__,
+            "method": self._settings.separation.method,
+            "options": describe_options(self._settings),
+            "warnings": [*source.warnings, *summary.warnings],
+            "input": {
+                "path": self._path,
+                "width": source.layout.width,
+                "height": source.layout.height,
+                "frames": self._frames,
+                "first_frame": first_number(self._settings.reading.start, float(source.frame_rate)),
+                "duration": source.duration,
+                "bit_depth": source.bit_depth,
+                "damaged": source.damaged,
+            },
+            "solver": {
+                "rank": summary.rank,
+                "iterations": summary.iterations,
+                "converged": summary.converged,
+                "residual": summary.residual,
+            },
+            "foreground": {"share": energy.foreground_share},
+            "snr_db": {
+                "background": energy.background_snr,
+                "foreground": energy.foreground_snr,
+                "truth": truth["background"]["snr_db"] if truth and truth["background"] else None,
+            },
+            "truth": truth,
+            "timing": self.stopwatch.describe(self._frames),
+            "encoder": {"codec": None, "preset": None, "crf": None},
+            "peak_memory_mb": memory.peak_megabytes(),
+        }
+        return dict(plain(report))

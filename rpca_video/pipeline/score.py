@@ -1,0 +1,82 @@
+"""Scoring a finished result, this tool's or another's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from rpca_video.errors import InputError
+from rpca_video.references.contents import find_contents
+from rpca_video.references.fit import Fit, Size, Span
+from rpca_video.references.judges import BackgroundJudge, MaskJudge
+from rpca_video.references.masks import MaskSeries
+from rpca_video.references.reel import count_frames
+from rpca_video.report.document import Report
+from rpca_video.results.record import read_report
+from rpca_video.video import open_source
+
+
+@dataclass(frozen=True)
+class _Part:
+    """What part of its input a result covers. Another tool's is taken to cover all of it."""
+
+    offset: int = 0
+    whole: bool = True
+    scale: float = 1.0
+
+    def span(self, name: Path, count: int) -> Span:
+        return Span(name, range(self.offset + 1, self.offset + count + 1), self.whole)
+
+
+def score_result(result: Path, truth: Path) -> Report:
+    """Score whatever `result` and `truth` both hold; the rest is None."""
+    found, true = find_contents(result), find_contents(truth)
+    part = _part(result if result.is_dir() and found.masks != result else result.parent)
+    scores: Report = {"masks": None, "background": None, "plate": None}
+    if found.masks and true.masks:
+        scores["masks"] = _score_masks(found.masks, true.masks, part)
+    if found.background and (true_background := true.background or true.plate):
+        scores["background"] = _score_background(found.background, true_background, part)
+    if found.plate and (true_plate := true.plate or true.background):
+        scores["plate"] = _score_background(found.plate, true_plate, part)
+    if not any(scores.values()):
+        wanted, output = ("masks", "mask") if true.masks else ("background clip", "background")
+        raise InputError(
+            f"{result} has no {wanted} to hold against {truth}; separate with --write {output}"
+        )
+    return {"result": result, "truth": truth, **scores}
+
+
+def _part(folder: Path) -> _Part:
+    report = read_report(folder)
+    if report is None:
+        return _Part()
+    options = report["options"]
+    whole = options["start"] == 0 and options["duration"] is None
+    return _Part(report["input"]["first_frame"] - 1, whole, options["scale"])
+
+
+def _score_masks(path: Path, truth: Path, part: _Part) -> Report:
+    masks = MaskSeries(path)
+    fit = Fit(path, Size.of(masks.levels(masks.numbers[0])), part.scale)
+    judge = MaskJudge(truth, fit, part.span(path, masks.numbers[-1]))
+    if absent := judge.numbers - {number + part.offset for number in masks.numbers}:
+        raise InputError(
+            f"{path} lacks {len(absent)} of the {len(judge.numbers)} frames that {truth} scores, "
+            f"first frame {min(absent)}; give a mask for each"
+        )
+    for number in sorted(judge.numbers):
+        judge.add(number, masks.mask(number - part.offset, fit))
+    return judge.score.describe()
+
+
+def _score_background(path: Path, truth: Path, part: _Part) -> Report | None:
+    source = open_source(path)
+    judge = BackgroundJudge(truth, source, Fit(path, Size.of(source.layout), part.scale))
+    count = count_frames(source)
+    if count == 1 and not judge.still:
+        return None  # No one frame of a changing background is the plate's truth.
+    judge.check_length(part.span(path, count))
+    for frame in source.frames():
+        judge.add(part.offset + frame.index + 1, frame.pixels)
+    return judge.score.describe()

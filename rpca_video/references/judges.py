@@ -1,0 +1,106 @@
+"""The truth, held against a result frame by frame."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from rpca_video.clip import Mask, Pixels
+from rpca_video.errors import InputError
+from rpca_video.references.fit import Fit, Span
+from rpca_video.references.masks import HALF, MaskSeries, read_region
+from rpca_video.references.reel import Reel
+from rpca_video.references.scene import open_scene
+from rpca_video.report.scores import BackgroundScore, Levels, MaskScore
+from rpca_video.video import Source, to_rgb8
+
+# CDnet's labels besides 0 and 255. Shadow counts as background; the others are not scored.
+SHADOW, OUTSIDE, UNKNOWN = 50, 85, 170
+RANGE_NAME = "temporalROI.txt"
+REGION_NAMES = ("ROI.bmp", "ROI.png")  # CDnet's ROI.jpg is only an illustration.
+
+
+class MaskJudge:
+    """Scores masks by the CDnet rules. `numbers` are the frames that it wants to see."""
+
+    def __init__(self, path: Path, fit: Fit, span: Span) -> None:
+        self.score = MaskScore()
+        self._truth = MaskSeries(path)
+        self._fit = fit
+        region = _beside(path, REGION_NAMES)
+        self._region = None if region is None else read_region(region, fit)
+
+        numbers = self._truth.numbers
+        if limits := _beside(path, (RANGE_NAME,)):
+            scored = _read_range(limits)
+            numbers = [number for number in numbers if number in scored]
+        # A truth for chosen frames may stop early, but never runs past the clip.
+        complete = limits is None and len(numbers) == numbers[-1]
+        if numbers and (complete or (span.whole and numbers[-1] > span.numbers[-1])):
+            span.check_length(path, numbers[-1])
+        self.numbers = {number for number in numbers if number in span.numbers}
+        if not self.numbers:
+            raise InputError(f"{path} scores none of the frames of {span.clip}; choose others")
+        self._labels(min(self.numbers))  # A wrong size shows now, not after the work.
+
+    def add(self, number: int, mask: Mask) -> None:
+        if number in self.numbers:
+            labels = self._labels(number)
+            scored = _scored(labels) if self._region is None else _scored(labels) & self._region
+            self.score.add(mask, labels > HALF, scored)
+
+    def _labels(self, number: int) -> Pixels:
+        return self._fit.labels(self._truth.path, self._truth.levels(number))
+
+
+class BackgroundJudge:
+    """Scores backgrounds in the layout of `source` against a true still or clip."""
+
+    def __init__(self, path: Path, source: Source, fit: Fit) -> None:
+        self.score = BackgroundScore()
+        self._source = source
+        # Packed into planes, the truth would lose colour detail and flatter the result.
+        like = None if source.layout.kind == "yuv420" else source
+        self._truth = Reel(open_scene(path, fit, like))
+        self.still = self._truth.count == 1
+
+    def check_length(self, span: Span) -> None:
+        if not self.still:
+            span.check_length(self._truth.source.path, self._truth.count)
+
+    def add(self, number: int, background: Pixels) -> None:
+        truth = self._truth.read(1 if self.still else number)
+        self.score.add(_levels(background, self._source), _levels(truth, self._truth.source))
+
+
+def _levels(pixels: Pixels, source: Source) -> Levels:
+    layout = source.layout
+    if layout.kind == "yuv420":
+        return to_rgb8(pixels, source).astype(np.float32)
+    shifted: Levels = np.subtract(pixels, layout.black, dtype=np.float32)
+    shifted *= 255 / (layout.white - layout.black)
+    return shifted
+
+
+def _scored(labels: Pixels) -> Mask:
+    """In a lossy copy of a two-level mask, 85 and 170 are coding noise and not labels."""
+    counts = cv2.calcHist([labels], [0], None, [256], [0, 256]).ravel()
+    if 2 * counts[[SHADOW, OUTSIDE, UNKNOWN]].sum() <= counts[SHADOW : 256 - SHADOW].sum():
+        return np.ones(labels.shape, bool)
+    scored: Mask = (labels != OUTSIDE) & (labels != UNKNOWN)
+    return scored
+
+
+def _beside(masks: Path, names: tuple[str, ...]) -> Path | None:
+    places = (folder / name for folder in (masks, masks.absolute().parent) for name in names)
+    return next((place for place in places if place.is_file()), None)
+
+
+def _read_range(path: Path) -> range:
+    try:
+        first, last = map(int, path.read_text(encoding="utf-8-sig").split())
+    except ValueError as error:
+        raise InputError(f"{path}: must hold the first and last scored frame; mend it") from error
+    return range(first, last + 1)

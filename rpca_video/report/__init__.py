@@ -1,0 +1,1 @@
+"""Measures of a result, and the report that holds them."""

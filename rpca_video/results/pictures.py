@@ -1,0 +1,98 @@
+"""The pictures that are made from a separated frame, in the frame's own layout."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from rpca_video.clip import Layout, Pixels
+from rpca_video.separation.step import Step
+from rpca_video.video.colour import NEUTRAL_CHROMA
+
+# A difference of a quarter of the range is white, so that faint objects and noise both show.
+# One gain for all frames and clips keeps residuals comparable.
+RESIDUAL_GAIN = 4
+
+
+def mask_layout(layout: Layout) -> Layout:
+    return Layout("gray", layout.width, layout.height, np.dtype(np.uint8))
+
+
+def residual_layout(layout: Layout) -> Layout:
+    white = layout.white - layout.black if layout.kind != "yuv420" else 255.0
+    return Layout("gray", layout.width, layout.height, layout.dtype, 0.0, white)
+
+
+def compare_layout(layout: Layout) -> Layout:
+    return replace(layout, width=3 * layout.width)
+
+
+def background(step: Step, layout: Layout) -> Pixels:
+    """The background in the clip's data type."""
+    if step.background.dtype == layout.dtype or layout.dtype.kind == "f":
+        return step.background.astype(layout.dtype, copy=False)
+    limits = np.iinfo(layout.dtype)
+    rounded: Pixels = np.rint(step.background).clip(limits.min, limits.max).astype(layout.dtype)
+    return rounded
+
+
+def foreground(step: Step, layout: Layout) -> Pixels:
+    """The input where the mask is on, and black elsewhere."""
+    picture = _black_frame(layout).copy()
+    masks: list[Pixels] = [step.mask.view(np.uint8)]
+    if layout.kind == "yuv420":
+        # A chroma sample spans four pixels; it is kept if two of them are on.
+        size = layout.width // 2, layout.height // 2
+        masks += 2 * [cv2.resize(masks[0], size, interpolation=cv2.INTER_AREA)]
+    planes = zip(layout.planes(step.frame.pixels), masks, layout.planes(picture), strict=True)
+    for plane, plane_mask, destination in planes:
+        cv2.copyTo(plane, plane_mask, destination)
+    return picture
+
+
+def mask(step: Step, layout: Layout) -> Pixels:
+    return step.mask.view(np.uint8) * np.uint8(255)
+
+
+def residual(step: Step, layout: Layout) -> Pixels:
+    """The largest difference from the background among a pixel's channels, amplified."""
+    difference: Pixels = cv2.absdiff(step.frame.pixels, background(step, layout))
+    if layout.kind == "yuv420":
+        luma, blue, red = layout.planes(difference)
+        size = layout.width, layout.height
+        chroma = cv2.resize(cv2.max(blue, red), size, interpolation=cv2.INTER_NEAREST)
+        difference = cv2.max(luma, chroma)
+    elif layout.kind == "rgb":
+        red, green, blue = cv2.split(difference)
+        difference = cv2.max(cv2.max(red, green), blue)
+    white = residual_layout(layout).white
+    gain = RESIDUAL_GAIN * white / (layout.white - layout.black)
+    amplified = cv2.addWeighted(difference, gain, difference, 0, 0)  # Saturates, never wraps.
+    return cv2.threshold(amplified, white, white, cv2.THRESH_TRUNC)[1]
+
+
+def compare(step: Step, layout: Layout) -> Pixels:
+    """Input, background and foreground side by side."""
+    wide = compare_layout(layout)
+    picture = np.empty(wide.shape, wide.dtype)
+    panels = step.frame.pixels, background(step, layout), foreground(step, layout)
+    for destination, *planes in zip(wide.planes(picture), *map(layout.planes, panels), strict=True):
+        np.concatenate(planes, axis=1, out=destination)
+    return picture
+
+
+def signed_foreground(step: Step) -> Pixels:
+    """Input minus background, as float32."""
+    difference: Pixels = np.subtract(step.frame.pixels, step.background, dtype=np.float32)
+    return difference
+
+
+@lru_cache(maxsize=1)
+def _black_frame(layout: Layout) -> Pixels:
+    frame = np.full(layout.shape, layout.black, layout.dtype)
+    for chroma in layout.planes(frame)[1:]:
+        chroma[:] = NEUTRAL_CHROMA
+    return frame
