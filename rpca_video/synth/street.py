@@ -56,7 +56,8 @@ def _texture(width: int, height: int, random: Generator) -> Pixels:
     for rows, strength in (6, 0.02), (30, 0.018), (110, 0.022), (330, 0.04):
         noise = random.standard_normal((rows, max(1, rows * width // height)), np.float32)
         texture += strength * cv2.resize(noise, (width, height), interpolation=cv2.INTER_CUBIC)
-    return 1 + texture * np.linspace(0, 3, height).clip(0, 1)[:, None]
+    texture *= np.linspace(0, 3, height).clip(0, 1)[:, None]
+    return texture + 1
 
 
 def _ground(canvas: Canvas, span: float, random: Generator) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -31,9 +32,8 @@ def raw_stack(
 
     def read(index: int) -> Pixels:
         try:
-            return np.fromfile(path, dtype, samples, offset=offset + index * frame_bytes).reshape(
-                shape
-            )
+            flat = np.fromfile(path, dtype, samples, offset=offset + index * frame_bytes)
+            return flat.reshape(shape)
         except (OSError, ValueError) as error:
             raise UnreadableFrameError(f"frame {index + 1}") from error
 
@@ -53,6 +53,6 @@ def npy_stack(path: Path) -> Stack:
         if fortran_order:  # Each frame is spread over the whole file.
             array = np.load(path, mmap_mode="r")
             return array_stack(array if array.ndim > 2 else array[None])
-    except ValueError as error:
+    except (ValueError, SyntaxError, TokenError) as error:
         raise InputError(f"{path}: not a whole NumPy array; save it with numpy.save") from error
     return raw_stack(path, offset, count, tuple(frame_shape), dtype)

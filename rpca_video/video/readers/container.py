@@ -9,7 +9,6 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from rpca_video.compute.threads import thread_count
 from rpca_video.errors import InputError
 from rpca_video.video.readers.reader import MAX_PIXELS
 
@@ -21,7 +20,6 @@ _SELF_CONTAINED = (
 )
 # Decoders count the padding of their rows too, so they get room above the stated limit.
 _DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS * 17 // 16)}
-_MOST_DECODER_THREADS = 8  # Each holds frames of its own, and more no longer help.
 # PyAV 18 fails on a title that is not UTF-8 unless told otherwise; 19 dropped the argument.
 _LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
 
@@ -45,6 +43,10 @@ def open_container(path: Path) -> InputContainer:
     return container
 
 
+def demuxer_name(container: InputContainer) -> str:
+    return container.format.name.partition(",")[0]
+
+
 def main_stream(path: Path, container: InputContainer) -> av.VideoStream:
     """Return the video that a player would show, ready to decode: the default, the largest."""
     streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
@@ -55,6 +57,4 @@ def main_stream(path: Path, container: InputContainer) -> av.VideoStream:
         raise InputError(f"{path}: its codec is not supported; convert it to H.264")
     stream = max(streams, key=lambda s: (s.disposition & Disposition.default, s.width * s.height))
     stream.codec_context.options = dict(_DECODER_OPTIONS)
-    stream.codec_context.thread_type = "AUTO"
-    stream.codec_context.thread_count = min(thread_count(), _MOST_DECODER_THREADS)
     return stream

@@ -14,7 +14,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
-from tifffile import FILETYPE, PHOTOMETRIC, TiffFile, TiffPage
+from tifffile import PHOTOMETRIC, TiffFile, TiffPage
 
 from rpca_video.clip import Pixels
 from rpca_video.errors import InputError
@@ -101,14 +101,14 @@ def _paged_stack(tiff: TiffFile) -> Stack:
             cut = True
         elif (page.shape, page.dtype) == (first.shape, first.dtype):
             numbers.append(number)
-        elif not page.subfiletype & FILETYPE.REDUCEDIMAGE:
+        elif not page.aspage().is_reduced:
             others += 1
     lock = threading.Lock()
 
     def read(index: int) -> Pixels:
         try:
             with lock:
-                return tiff.pages.get(numbers[index]).asarray(maxworkers=1)
+                return tiff.pages.get(numbers[index]).asarray(maxworkers=1).reshape(first.shape)
         except (OSError, *_FAULTS) as error:
             raise UnreadableFrameError(f"page {numbers[index] + 1}") from error
 

@@ -13,14 +13,23 @@ _HEAD_BYTES = 1024  # The segment follows a header of some 50 bytes.
 _UNKNOWN_RIFF_SIZE = 0xFFFFFFFF  # Written to a pipe.
 _TRANSPORT_PACKET_BYTES = 188, 192, 204
 _GIF_TRAILER = b";"
+_UNWRITTEN = bytes(4096)  # One disk block.
+_NEVER_PADDED = "matroska", "avi", "mpegts"  # An MP4 may end in a box of zeros.
 
 
 def is_truncated(path: Path, demuxer: str) -> bool:
-    check = _CHECKS.get(demuxer.partition(",")[0])
+    check = _CHECKS.get(demuxer)
     if check is None:
         return False
     with path.open("rb") as file:
-        return check(file, os.fstat(file.fileno()).st_size)
+        size = os.fstat(file.fileno()).st_size
+        return check(file, size) or (demuxer in _NEVER_PADDED and _ends_unwritten(file, size))
+
+
+def _ends_unwritten(file: BinaryIO, size: int) -> bool:
+    """A copy or recording that reserved its space, and then stopped, ends in zeros."""
+    file.seek(max(0, size - len(_UNWRITTEN)))
+    return file.read() == _UNWRITTEN
 
 
 def _mp4(file: BinaryIO, size: int) -> bool:

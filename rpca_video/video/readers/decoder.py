@@ -1,0 +1,100 @@
+"""Every frame of a video that can be decoded, in display order."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import av
+from av.container import InputContainer
+
+from rpca_video.compute.threads import thread_count
+from rpca_video.video.readers.container import demuxer_name, main_stream, open_container
+
+_MOST_THREADS = 8  # Each holds frames of its own, and more no longer help.
+_END_SLACK = 0.5  # Seconds, beyond one frame, by which muxers may overstate a duration.
+
+
+class _ThreadedDecodingError(Exception):
+    """After an error, a threaded decoder loses good frames that were under way."""
+
+
+class Decoder:
+    def __init__(self, path: Path) -> None:
+        self.met_damage = False
+        self._path = path
+        self._threads = min(thread_count(), _MOST_THREADS)
+
+    def frames(self, near: int | None = None) -> Generator[av.VideoFrame]:
+        """Yield frames from the start, or from the key frame before the timestamp `near`."""
+        given = 0
+        try:
+            with closing(self._decode(near, self._threads)) as frames:
+                for frame in frames:
+                    given += 1
+                    yield frame
+        except _ThreadedDecodingError:
+            self._threads = 1
+            with closing(self._decode(near, 1)) as frames:
+                yield from islice(frames, given, None)
+
+    def first_frame(self, near: int | None = None) -> av.VideoFrame | None:
+        with closing(self._decode(near, 1)) as frames:  # Threads would decode frames ahead.
+            return next(frames, None)
+
+    def _decode(self, near: int | None, threads: int) -> Generator[av.VideoFrame]:
+        with open_container(self._path) as container:
+            stream = main_stream(self._path, container)
+            codec = stream.codec_context
+            codec.thread_type, codec.thread_count = "AUTO", threads
+            if near is not None:
+                with suppress(av.FFmpegError):  # Reading from the start gives those frames too.
+                    container.seek(near, stream=stream)
+            latest_in = latest_out = 0
+            for packet in self._packets(container, stream, from_start=near is None):
+                try:
+                    frames = codec.decode(packet)
+                except av.FFmpegError as error:
+                    if isinstance(error, MemoryError):
+                        raise
+                    if threads > 1:
+                        raise _ThreadedDecodingError from error
+                    if isinstance(error, BlockingIOError):  # It would refuse all further packets.
+                        codec.flush_buffers()
+                    self.met_damage = True
+                    continue
+                if packet is not None and not packet.is_discard:
+                    latest_in = max(latest_in, packet.pts or 0)
+                for frame in frames:
+                    latest_out = max(latest_out, frame.pts or 0)
+                    self.met_damage |= frame.is_corrupt
+                    yield frame
+            if threads > 1 and latest_out < latest_in:  # PyAV hides an error during draining.
+                raise _ThreadedDecodingError
+
+    def _packets(
+        self, container: InputContainer, stream: av.VideoStream, *, from_start: bool
+    ) -> Iterator[av.Packet[Any] | None]:
+        """Yield the stream's packets, then the None that drains the decoder."""
+        count, reached = 0, 0.0
+        try:
+            for packet in container.demux():
+                if packet.pts is not None:
+                    end = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
+                    reached = max(reached, end)
+                if packet.size and packet.stream_index == stream.index:
+                    self.met_damage |= packet.is_corrupt
+                    count += 1
+                    yield packet
+        except av.FFmpegError:
+            self.met_damage = True
+        # These two skip damage without a word, but they state how much there should be.
+        if from_start and demuxer_name(container) == "avi":
+            self.met_damage |= count < sum(entry.size > 0 for entry in stream.index_entries)
+        elif from_start and demuxer_name(container) == "matroska":
+            slack = _END_SLACK + 1 / float(stream.guessed_rate or 1)
+            self.met_damage |= reached + slack < (container.duration or 0) / av.time_base
+        yield None
