@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from rpca_video.errors import OptionError
+from rpca_video.errors import OptionError, writing_to
 from rpca_video.synth.scene import (
     DEFAULT_FRAMES,
     DEFAULT_HEIGHT,
@@ -19,7 +19,6 @@ from rpca_video.synth.scene import (
     make_scene,
 )
 from rpca_video.video import array_source, open_writer
-from rpca_video.video.writers.writer import reporting_failure
 
 
 def write_scene(
@@ -40,7 +39,7 @@ def write_scene(
     if width % 2 or height % 2:  # Padding would leave the clip larger than its truth.
         raise OptionError(f"width and height must be even for H.264, not {width}×{height}")
     source = array_source(scene[0].frame[None], fps=FRAME_RATE)
-    with reporting_failure(folder):
+    with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".synth-", dir=folder) as name:
             draft, layout = Path(name), source.layout

@@ -45,8 +45,8 @@ def write_video(
     defaults = {"crf": "6", "preset": "veryfast", "g": "10"} if codec == "libx264" else {}
     with av.open(f"file:{path}", "w", container_options=container_options) as container:
         stream = container.add_stream(codec, RATE, defaults | (options or {}))
-        stream.height, stream.width = frames.shape[1:3]
-        stream.pix_fmt = pixel_format
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
+        stream.codec_context.pix_fmt = pixel_format
         stream.codec_context.colorspace = matrix
         stream.codec_context.color_range = 2 if full_range else 1
         edit(stream)

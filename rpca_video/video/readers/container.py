@@ -55,6 +55,11 @@ def main_stream(path: Path, container: InputContainer) -> av.VideoStream:
     streams = [stream for stream in streams if stream.codec_context]
     if not streams:
         raise InputError(f"{path}: its codec is not supported; convert it to H.264")
-    stream = max(streams, key=lambda s: (s.disposition & Disposition.default, s.width * s.height))
+    stream = max(streams, key=_prominence)
     stream.codec_context.options = dict(_DECODER_OPTIONS)
     return stream
+
+
+def _prominence(stream: av.VideoStream) -> tuple[int, int]:
+    codec = stream.codec_context
+    return stream.disposition & Disposition.default, codec.width * codec.height

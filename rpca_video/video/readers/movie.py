@@ -42,8 +42,9 @@ class MovieReader(Reader):
         self._path = path
         with open_container(path) as container:
             stream = main_stream(path, container)
-            if stream.width and stream.height:
-                check_size(path, stream.width, stream.height)
+            stated_size = stream.codec_context.width, stream.codec_context.height
+            if all(stated_size):
+                check_size(path, *stated_size)
             self._demuxer = demuxer_name(container)
             self._tick = _fraction(stream.time_base) or 1 / NOMINAL_RATE
             self.frame_rate = _frame_rate(stream)

@@ -9,18 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from rpca_video.clip import Layout, Pixels
-from rpca_video.errors import OptionError
+from rpca_video.errors import OptionError, writing_to
 from rpca_video.video.convert import UINT8, UINT16, convert, rgb8, unpacked
 from rpca_video.video.source import Source
 from rpca_video.video.writers.codecs import ffv1_sink, h264_sink, prores_sink
 from rpca_video.video.writers.files import NpySink, PngSink, Prepare, TiffSink, write_png
-from rpca_video.video.writers.writer import (
-    ArrayWriter,
-    CutoutWriter,
-    Sink,
-    Writer,
-    reporting_failure,
-)
+from rpca_video.video.writers.writer import ArrayWriter, CutoutWriter, Sink, Writer
 
 _SUFFIXES = {"mp4": ".mp4", "mkv": ".mkv", "png": "", "tiff": ".tiff"}
 _WHITE_16 = 65535.0
@@ -32,7 +26,7 @@ def open_writer(folder: Path, name: str, format: str, source: Source, layout: La
         raise OptionError(f"unknown format {format!r}; choose from {', '.join(_SUFFIXES)}")
     path = folder / (name + _SUFFIXES[format])
     sink: Sink
-    with reporting_failure(path):
+    with writing_to(path):
         if format == "mp4":
             sink = h264_sink(path, source, layout)
         elif format == "mkv":
@@ -55,7 +49,7 @@ def open_cutout_writer(folder: Path, format: str, source: Source) -> CutoutWrite
     target = replace(_full_scale(source.layout), kind="rgb")
     path = folder / ("cutout" + (_SUFFIXES[format] if format in ("png", "tiff") else ".mov"))
     sink: Sink
-    with reporting_failure(path):
+    with writing_to(path):
         if format in ("png", "tiff"):
             sink = (PngSink if format == "png" else TiffSink)(path, np.asarray)
         else:
@@ -65,14 +59,14 @@ def open_cutout_writer(folder: Path, format: str, source: Source) -> CutoutWrite
 
 def open_array_writer(path: Path, frame_shape: tuple[int, ...]) -> ArrayWriter:
     """Open a float32 .npy file that grows frame by frame."""
-    with reporting_failure(path):
+    with writing_to(path):
         return ArrayWriter(NpySink(path, frame_shape))
 
 
 def write_still(path: Path, pixels: Pixels, source: Source) -> None:
     """Write one frame in the source's layout as a PNG, of 16 bits if the source is deep."""
     target = _png_layout(source, source.layout)
-    with reporting_failure(path):
+    with writing_to(path):
         write_png(path, convert(pixels, source.layout, target, source.colour))
 
 

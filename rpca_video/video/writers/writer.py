@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Self
@@ -15,7 +15,7 @@ import av
 import numpy as np
 
 from rpca_video.clip import Pixels
-from rpca_video.errors import OutputError
+from rpca_video.errors import writing_to
 
 _QUEUED_FRAMES = 3  # Enough to ride out an encoder's slow frames; 10 MB of 1080p planes.
 
@@ -38,19 +38,6 @@ class Sink(ABC):
     @abstractmethod
     def close(self, *, complete: bool) -> None:
         """Let go of the file; if `complete`, first write whatever is still missing from it."""
-
-
-@contextmanager
-def reporting_failure(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, av.FFmpegError) as error:
-        if isinstance(error, MemoryError):
-            raise
-        raise OutputError(
-            f"{path}: cannot be written ({error.strerror or error}); "
-            "check the free space and the permissions there"
-        ) from error
 
 
 class _QueuedWriter:
@@ -80,7 +67,7 @@ class _QueuedWriter:
             return
         try:
             self._wait(room=0)
-            with reporting_failure(self.path):
+            with writing_to(self.path):
                 self._sink.close(complete=True)
             self._closed = True
         finally:
@@ -98,7 +85,7 @@ class _QueuedWriter:
         self._wait(room=_QUEUED_FRAMES)
 
     def _wait(self, room: int) -> None:
-        with reporting_failure(self.path):
+        with writing_to(self.path):
             while len(self._pending) > room:
                 self._pending.popleft().result()
 
