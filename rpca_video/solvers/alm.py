@@ -30,6 +30,8 @@ SMALL_ENTRIES, SMALL_PENALTY_GROWTH = 10_000, 1.05
 # Where most entries are in S, there is no exact support to find. Then the residual is moved into
 # S as soon as that costs the objective under this many times the tolerance.
 CLOSING_COST = 1500.0
+MAX_LEADING_SHARE = 10.0  # Or a pedestal under the data would inflate that objective.
+NEGLIGIBLE = 4.0  # Entries of S below this many tolerances of the largest value are zero.
 # A Gram matrix resolves singular values down to these shares of the matrix's norm.
 SINGLE_RESOLUTION, DOUBLE_RESOLUTION = 3e-5, 1e-7
 SINGLE_RESIDUAL = 2e-6  # Below this, float32 rounding shows in the residual.
@@ -97,9 +99,9 @@ class _State:
             self._target(self.data, self.state, self.cut),
         )
 
-    def parts(self, closed: bool) -> tuple[Array, Array]:
+    def parts(self, closed: bool, negligible: float) -> tuple[Array, Array]:
         """Return L and S; when `closed`, S is all of D - L."""
-        low_rank, cut = self.shrinker.low_rank, self.cut * (1 + 1e-6)  # Past rounding in `state`.
+        low_rank, cut = self.shrinker.low_rank, self.cut
 
         def keep_sparse(block: int) -> None:
             state = self.state[block]
@@ -107,6 +109,7 @@ class _State:
                 np.subtract(self.data[block], low_rank[block], out=state)
             else:
                 state -= np.clip(state, -cut, cut)
+                state[np.abs(state) < negligible + 1e-6 * cut] = 0  # With rounding in `state`.
 
         self.problem.blocking.map(keep_sparse)
         del self.shrinker, self.data  # Makes room for the results.
@@ -129,14 +132,15 @@ def iterate_alm(problem: Problem, tol: float) -> Iterator[Iterate]:
         at_limit = state.cut / problem.lam < DOUBLE_RESOLUTION * state.norm
         squares, absolutes, sparse_sum, support = state.step(1.0 if at_limit else growth)
         values = state.shrinker.singular_values
-        objective = values.sum() + problem.lam * sparse_sum
+        detail = values[1:].sum() + problem.lam * sparse_sum
+        objective = detail + min(values[:1].sum(), MAX_LEADING_SHARE * detail)
         closed = (
             not small
             and support > problem.size / 2
             and problem.lam * absolutes < CLOSING_COST * tol * objective
         )
         residual = 0.0 if closed else math.sqrt(squares) / state.norm
-        yield Iterate(residual, values, partial(state.parts, closed))
+        yield Iterate(residual, values, partial(state.parts, closed, NEGLIGIBLE * tol))
 
         blurred = state.cut / problem.lam < SINGLE_RESOLUTION * state.shrinker.target_norm
         settled = residual < SINGLE_RESIDUAL and support <= problem.size / 2
