@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Generator
-from concurrent.futures import CancelledError
 from dataclasses import replace
 
 from rpca_video.batch.attempt import attempt_within, lost
@@ -38,7 +37,7 @@ def run_on_cluster(jobs: list[Job], address: str) -> Generator[Outcome]:
                 yield replace(future.result(), input=job.input, folder=job.folder)
             except KilledWorker:
                 yield lost(job)
-            except (Exception, CancelledError) as error:
+            except Exception as error:  # Whatever a worker or the scheduler reports.
                 failure = RpcaVideoError(f"the cluster failed ({error}); mend it and run again")
                 yield Outcome.failure(job.input, job.folder, failure)
             future.release()  # Or Dask would run it again when the worker that ran it is lost.

@@ -56,11 +56,14 @@ class Run:
 
     def _open(self, material: Material) -> None:
         reading, truth = self._settings.reading, self._settings.references.truth
-        # Arrays are exact RGB. Everything else can stay in the decoder's planes, unconverted.
-        exact = "arrays" in self._settings.output.write
+        output = self._settings.output
+        unrounded = "arrays" in output.write
+        # The decoder's planes need no conversion, but share colour among four pixels. So does
+        # an MP4; in the other formats the foreground must end exactly where its mask does.
+        planar = output.format == "mp4" and not unrounded
         clip = material.clip
         if isinstance(clip, Path):
-            self.source = open_source(frames_path(clip), planar=not exact, **asdict(reading))
+            self.source = open_source(frames_path(clip), planar=planar, **asdict(reading))
         else:
             self.source = array_source(clip, **asdict(reading))
         with closing(self.source.frames()) as frames:
@@ -74,7 +77,7 @@ class Run:
             TimedClip(self.source, self.stopwatch),
             ignore=None if ignore is None else read_region(ignore, fit),
             empty_scene=None if scene is None else open_scene(scene, fit, self.source),
-            unrounded=exact,
+            unrounded=unrounded,
         )
         self._truth = truth and Truth(truth, self.source, fit, reading)
 

@@ -9,7 +9,7 @@ from rpca_video.errors import InputError
 from rpca_video.references.contents import find_contents
 from rpca_video.references.fit import Fit, Size, Span
 from rpca_video.references.judges import BackgroundJudge, MaskJudge
-from rpca_video.references.masks import MaskSeries
+from rpca_video.references.masks import HALF, MaskSeries
 from rpca_video.references.reel import count_frames
 from rpca_video.report.document import Report
 from rpca_video.results.record import read_report
@@ -23,6 +23,7 @@ class _Part:
     offset: int = 0
     whole: bool = True
     scale: float = 1.0
+    size: Size | None = None  # An MP4 of an odd size is padded beyond this.
 
     def span(self, name: Path, count: int) -> Span:
         return Span(name, range(self.offset + 1, self.offset + count + 1), self.whole)
@@ -53,12 +54,14 @@ def _part(folder: Path) -> _Part:
         return _Part()
     options = report["options"]
     whole = options["start"] == 0 and options["duration"] is None
-    return _Part(report["input"]["first_frame"] - 1, whole, options["scale"])
+    clip = report["input"]
+    size = Size(clip["width"], clip["height"])
+    return _Part(clip["first_frame"] - 1, whole, options["scale"], size)
 
 
 def _score_masks(path: Path, truth: Path, part: _Part) -> Report:
     masks = MaskSeries(path)
-    fit = Fit(path, Size.of(masks.levels(masks.numbers[0])), part.scale)
+    fit = Fit(path, part.size or Size.of(masks.levels(masks.numbers[0])), part.scale)
     judge = MaskJudge(truth, fit, part.span(path, masks.numbers[-1]))
     if absent := judge.numbers - {number + part.offset for number in masks.numbers}:
         raise InputError(
@@ -66,13 +69,16 @@ def _score_masks(path: Path, truth: Path, part: _Part) -> Report:
             f"first frame {min(absent)}; give a mask for each"
         )
     for number in sorted(judge.numbers):
-        judge.add(number, masks.mask(number - part.offset, fit))
+        levels = masks.levels(number - part.offset)
+        judge.add(number, fit.labels(path, fit.unpadded(levels) if part.size else levels) > HALF)
     return judge.score.describe()
 
 
 def _score_background(path: Path, truth: Path, part: _Part) -> Report | None:
     source = open_source(path)
-    judge = BackgroundJudge(truth, source, Fit(path, Size.of(source.layout), part.scale))
+    judge = BackgroundJudge(
+        truth, source, Fit(path, part.size or Size.of(source.layout), part.scale)
+    )
     count = count_frames(source)
     if count == 1 and not judge.still:
         return None  # No one frame of a changing background is the plate's truth.

@@ -54,6 +54,9 @@ class Fit:
             return image
         return cv2.resize(image, self.size, interpolation=cv2.INTER_NEAREST_EXACT)
 
+    def unpadded(self, image: Pixels) -> Pixels:
+        return image[: self.size.height, : self.size.width]
+
 
 @dataclass(frozen=True)
 class Span:

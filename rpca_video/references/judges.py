@@ -60,7 +60,7 @@ class BackgroundJudge:
 
     def __init__(self, path: Path, source: Source, fit: Fit) -> None:
         self.score = BackgroundScore()
-        self._source = source
+        self._source, self._fit = source, fit
         # Packed into planes, the truth would lose colour detail and flatter the result.
         like = None if source.layout.kind == "yuv420" else source
         self._truth = Reel(open_scene(path, fit, like))
@@ -72,7 +72,8 @@ class BackgroundJudge:
 
     def add(self, number: int, background: Pixels) -> None:
         truth = self._truth.read(1 if self.still else number)
-        self.score.add(_levels(background, self._source), _levels(truth, self._truth.source))
+        found = self._fit.unpadded(_levels(background, self._source))
+        self.score.add(found, _levels(truth, self._truth.source))
 
 
 def _levels(pixels: Pixels, source: Source) -> Levels:

@@ -21,6 +21,7 @@ HALF = 127  # Of 255. Above it is on: that undoes lossy coding, and leaves OpenC
 FAINTEST_LABEL = 50  # Masks that never reach CDnet's darkest label hold 0/1 or object numbers.
 # Share of the pixels by which the frames of one still, saved as a lossy video, may differ.
 STILL_TOLERANCE = 0.01
+CHANNELS = ((), (1,), (3,), (4,))  # What may follow the height and width of an image.
 
 
 class MaskSeries:
@@ -47,9 +48,6 @@ class MaskSeries:
             return (image > 0) * np.uint8(255)
         return cv2.convertScaleAbs(image, alpha=255 / self._white)
 
-    def mask(self, number: int, fit: Fit) -> Mask:
-        return fit.labels(self.path, self.levels(number)) > HALF
-
 
 def read_region(region: Path | ArrayLike, fit: Fit) -> Mask:
     """Read one mask for a whole clip. Whatever is at least half as bright as its peak is on."""
@@ -58,14 +56,11 @@ def read_region(region: Path | ArrayLike, fit: Fit) -> Mask:
     else:
         name = str(region) if isinstance(region, Path) else "the ignore mask"
         image = _load_array(region) if isinstance(region, Path) else np.asarray(region)
-        if image.dtype.kind not in "buif" or image.ndim < 2 or image.shape[2:] not in _CHANNELS:
+        if image.dtype.kind not in "buif" or image.ndim < 2 or image.shape[2:] not in CHANNELS:
             raise InputError(f"{name} is {image.dtype} of shape {image.shape}; give one image")
         image = _flatten(image)
     on = image > image.max(initial=0) / 2
     return fit.labels(name, on.view(np.uint8)) > 0
-
-
-_CHANNELS = ((), (1,), (3,), (4,))
 
 
 def _only_picture(series: MaskSeries) -> Pixels:

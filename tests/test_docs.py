@@ -1,0 +1,45 @@
+"""The manual's examples, run as they are printed."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.application import names, read_report, write_video
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def examples(page, language):
+    text = (DOCS / page).read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def test_the_python_examples_hold():
+    blocks = examples("python.md", "python")
+    assert blocks
+    exec("\n".join(blocks), {})
+
+
+@pytest.mark.skipif(not (shutil.which("jq") and shutil.which("bash")), reason="needs jq and bash")
+def test_the_cookbook_does_what_it_says(here, hopping, monkeypatch):
+    write_video("recordings/door.mp4", hopping.frames)
+    write_video("recordings/night/back yard.mp4", hopping.background[None].repeat(5, axis=0))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+    for script in examples("cookbook.md", "sh"):
+        shell = ["bash", "-euo", "pipefail", "-c", script]
+        done = subprocess.run(shell, capture_output=True, text=True, timeout=600)
+        assert done.returncode == 0, script + done.stderr
+
+    ranking = [line.split("\t")[1] for line in Path("activity.tsv").read_text().splitlines()]
+    assert ranking == ["recordings/door.mp4", "recordings/night/back yard.mp4"]
+    assert len(Path("moments.txt").read_text().split()) == 20
+    assert Path("trouble.txt").read_text() == ""
+    assert names("plates") == ["back yard.png", "door.png"]
+    assert len(names("masks/back yard/mask")) == 5
+    assert read_report("shared/night/back yard")["input"]["frames"] == 5
