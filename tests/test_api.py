@@ -56,6 +56,7 @@ def test_higher_sensitivity_finds_more(hopping):
         ((1, 8, 8), {}, "only 1 frame"),
         ((4, 8, 8), {"ignore": np.ones((6, 8))}, "8x6 but the array is 8x8"),
         ((4, 8, 8), {"background": np.ones((6, 8))}, "8x6 but the array is 8x8"),
+        ((4, 8, 8), {"ignore": "absent.png"}, "absent.png: No such file"),
         ((4, 8, 8), {"method": "magic"}, "unknown method"),
         ((4, 8, 8), {"start": -1}, "start must be"),
     ],

@@ -61,7 +61,12 @@ class _Worker:
         self.job: Job | None = None
         self.pipe, far_end = CONTEXT.Pipe()
         self._process = CONTEXT.Process(target=_serve, args=(far_end, cores, memory), daemon=True)
-        self._process.start()
+        # Ctrl-C is the parent's to handle. A child keeps ignoring what its parent did.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            self._process.start()
+        finally:
+            signal.signal(signal.SIGINT, handler)
         far_end.close()
 
     def begin(self, job: Job | None) -> None:
@@ -76,7 +81,7 @@ class _Worker:
 
 
 def _serve(pipe: Connection, cores: int, memory: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Windows it is not inherited.
     threading.Thread(target=_die_with_parent, daemon=True).start()
     sending = threading.Lock()
 

@@ -34,7 +34,7 @@ def read_rows(folder: Path) -> list[dict[str, Any]]:
     path = folder / SUMMARY_NAME
     if not path.is_file():
         return []
-    with path.open(newline="", encoding="utf-8", errors="surrogateescape") as file:
+    with path.open(newline="", encoding="utf-8", errors="replace") as file:
         reader = csv.DictReader(file)
         if tuple(reader.fieldnames or ()) != COLUMNS:
             raise OutputError(f"{path} was not written by rpca-video; move it or choose another -o")
@@ -54,7 +54,7 @@ def update_summary(folder: Path, outcomes: list[Outcome]) -> None:
             if row["input"] not in inputs and row["result"] not in results
         ]
         draft = staged / SUMMARY_NAME
-        with draft.open("w", newline="", encoding="utf-8", errors="surrogateescape") as file:
+        with draft.open("w", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, COLUMNS, extrasaction="ignore")
             writer.writeheader()
             writer.writerows(sorted(kept + fresh, key=lambda row: row["input"]))
@@ -62,14 +62,22 @@ def update_summary(folder: Path, outcomes: list[Outcome]) -> None:
         draft.replace(path)
 
 
-def _row(folder: Path, outcome: Outcome) -> dict[str, Any]:
+def _row(folder: Path, outcome: Outcome) -> dict[str, str]:
     row = {"input": _as_text(outcome.input), "result": "", "status": outcome.status}
     message = str(outcome.error)
     if outcome.report is not None and outcome.folder is not None:
         row["result"] = _as_text(outcome.folder.relative_to(folder))
-        row |= {name: outcome.report[part][key] for name, (part, key) in MEASURES.items()}
+        row |= {name: _brief(outcome.report[part][key]) for name, (part, key) in MEASURES.items()}
         message = "; ".join(outcome.report["warnings"])
-    return row | {"message": f"'{message}" if message.startswith(FORMULA_STARTS) else message}
+    row["message"] = f"'{message}" if message.startswith(FORMULA_STARTS) else message
+    # A file's name may be any bytes, and one that is not text would spoil the whole table.
+    return {name: cell.encode(errors="backslashreplace").decode() for name, cell in row.items()}
+
+
+def _brief(value: object) -> str:
+    if value is None:
+        return ""
+    return f"{value:.7g}" if isinstance(value, float) else str(value)
 
 
 def _as_text(path: Path) -> str:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from rpca_video import __version__
 from rpca_video.clip import Pixels
-from rpca_video.errors import InputError
+from rpca_video.errors import InputError, explain
 from rpca_video.options import Settings
 from rpca_video.pipeline.job import Progress, frames_path, no_progress
 from rpca_video.pipeline.timed import TimedClip
@@ -51,8 +51,11 @@ class Run:
         self._summary = Summary()
         self._energy = Energy()
         self._frames = 0
-        with self.stopwatch.stage("read"):
-            self._open(material)
+        try:
+            with self.stopwatch.stage("read"):
+                self._open(material)
+        except OSError as error:
+            raise InputError(str(explain(error))) from error
 
     def _open(self, material: Material) -> None:
         reading, truth = self._settings.reading, self._settings.references.truth

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from rpca_video.clip import Layout
+from rpca_video.clip import Layout, Pixels
+from rpca_video.compute.jit import kernel
+from rpca_video.report.scores import decibels
 from rpca_video.separation.step import Step
 
 
@@ -19,19 +20,10 @@ class Box(NamedTuple):
     width: int
     height: int
 
-    @property
-    def window(self) -> tuple[slice, slice]:
-        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
-
-
-def decibels(signal: float, noise: float) -> float | None:
-    """Return the ratio of two powers, or None where it is undefined or infinite."""
-    return 10 * math.log10(signal / noise) if signal > 0 and noise > 0 else None
-
 
 @dataclass(frozen=True)
 class Energy:
-    """Sums of squares over one frame or many, each divided by the number of channels."""
+    """Sums of squares over one frame or many, per channel, with black 0 and white 1."""
 
     pixels: int = 0
     masked_pixels: int = 0
@@ -67,25 +59,61 @@ class Energy:
 
 def measure(step: Step, layout: Layout) -> tuple[Energy, Box | None]:
     """Measure one frame: on the luma of planar video, and on every channel otherwise."""
-    background = layout.planes(step.background)[0]
-    image = layout.planes(step.frame.pixels)[0].astype(background.dtype, copy=False)
-    channels = background.size // step.mask.size
-    mask = step.mask.view(np.uint8)
-    masked_pixels = cv2.countNonZero(mask)
-
-    # sum((b - black)²) = sum(b²) - 2 black sum(b) + n black², without a shifted copy.
-    power = cv2.norm(background, cv2.NORM_L2SQR) + background.size * layout.black**2
-    if layout.black:
-        power -= 2 * layout.black * float(np.sum(cv2.sumElems(background)))
-
-    box, inside = None, 0.0
-    if masked_pixels:
-        box = Box(*cv2.boundingRect(mask))
-        window = box.window
-        inside = cv2.norm(image[window], background[window], cv2.NORM_L2SQR, mask[window])
-    # Not the total less the inside: rounding would leave noise where there is none.
-    outside = cv2.norm(image, background, cv2.NORM_L2SQR, (~step.mask).view(np.uint8))
-    energy = Energy(
-        mask.size, masked_pixels, power / channels, inside / channels, outside / channels
+    image, background = (layout.planes(each)[0] for each in (step.frame.pixels, step.background))
+    mask: Pixels = step.mask.view(np.uint8)
+    channels = image.size // mask.size
+    if channels > 1:  # A flag for each sample keeps the kernel's loop flat.
+        mask = cv2.cvtColor(mask, cv2.COLOR_GRAY2RGB)
+    image, background, mask = (
+        each.reshape(layout.height, -1) for each in (image, background, mask)
     )
-    return energy, box
+    rows, columns = np.zeros(mask.shape[0], np.int32), np.zeros(mask.shape[1], np.uint8)
+    levels = np.float32(layout.black), np.float32(1 / (layout.white - layout.black))
+
+    sums = _sum_squares(image, background, mask, levels, (rows, columns))
+
+    masked_pixels = int(rows.sum()) // channels
+    energy = Energy(step.mask.size, masked_pixels, *(each / channels for each in sums))
+    if not masked_pixels:
+        return energy, None
+    top, bottom = np.flatnonzero(rows)[[0, -1]].tolist()
+    left, right = np.flatnonzero(columns[::channels])[[0, -1]].tolist()
+    return energy, Box(left, top, right - left + 1, bottom - top + 1)
+
+
+@kernel
+def _sum_squares(
+    image: Pixels,
+    background: Pixels,
+    mask: Pixels,
+    levels: tuple[np.float32, np.float32],
+    profiles: tuple[Pixels, Pixels],
+) -> tuple[float, float, float]:
+    """Return the sums of `Energy` in one pass over memory.
+
+    `profiles` are overwritten with the mask's count in each row and its union over the rows.
+    Sums along a row are float32, for wide vectors; sums down the frame are float64.
+    """
+    black, gain = levels
+    rows, columns = profiles
+    zero = np.float32(0)
+    power = inside = outside = 0.0
+    for y in range(mask.shape[0]):
+        row_power = row_inside = row_outside = zero
+        for x in range(mask.shape[1]):
+            model = np.float32(background[y, x])
+            level = (model - black) * gain
+            difference = (np.float32(image[y, x]) - model) * gain
+            square = difference * difference
+            row_power += level * level
+            row_inside += square * np.float32(mask[y, x])  # A branch would not vectorise.
+            row_outside += square * np.float32(np.uint8(mask[y, x] ^ 1))
+        count = np.int32(0)
+        for x in range(mask.shape[1]):
+            columns[x] |= mask[y, x]
+            count = np.int32(count + mask[y, x])
+        rows[y] = count
+        power += float(row_power)
+        inside += float(row_inside)
+        outside += float(row_outside)
+    return power, inside, outside

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -10,12 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rpca_video.clip import Mask
-from rpca_video.report.measures import decibels
 
 # Grey levels of 255 by which a pixel may differ from the true background: SBI's threshold.
 BAD_PIXEL_LEVELS = 20
 
 Levels = NDArray[np.float32]  # Grey (height, width) or RGB, with black 0 and white 255.
+
+
+def decibels(signal: float, noise: float) -> float | None:
+    """Return the ratio of two powers, or None where it is undefined or infinite."""
+    return 10 * math.log10(signal / noise) if signal > 0 and noise > 0 else None
 
 
 def _ratio(part: float, whole: float) -> float | None:

@@ -40,6 +40,16 @@ def test_measures_and_foreground_agree_with_their_definitions(kind, half_width, 
     assert np.all(shown[~mask] == layout.black)
 
 
+def test_without_noise_there_is_no_ratio():
+    random = np.random.default_rng(0)
+    background, mask = random.random((40, 100), np.float32), random.random((40, 100)) < 0.3
+    frame = Frame(0, Fraction(0), lambda: background + np.float32(0.3) * mask)
+
+    energy, _ = measure(Step(frame, background, mask), Layout("gray", 100, 40, background.dtype))
+
+    assert (energy.outside, energy.background_snr, energy.foreground_snr) == (0, None, None)
+
+
 def test_json_has_null_for_what_is_not_finite():
     values = [np.float32("nan"), float("inf"), np.int64(3), np.True_]
     assert to_json(values) == "[null, null, 3, true]"
