@@ -47,10 +47,17 @@ class Layout:
 class Frame:
     """One frame of a clip. Its pixels are made on first use, so skipping a frame is cheap."""
 
-    def __init__(self, index: int, time: Fraction, load: Callable[[], Pixels]) -> None:
+    def __init__(
+        self,
+        index: int,
+        time: Fraction,
+        load: Callable[[], Pixels],
+        find_missing: Callable[[], Mask | None] = lambda: None,
+    ) -> None:
         self.index = index
         self.time = time  # Seconds since the clip's first frame.
         self._load = load
+        self._find_missing = find_missing
 
     @cached_property
     def pixels(self) -> Pixels:
@@ -58,6 +65,11 @@ class Frame:
         pixels = self._load()
         del self._load  # Lets go of the decoder's buffer.
         return pixels
+
+    @cached_property
+    def missing(self) -> Mask | None:
+        """(height, width), true where not observed; `pixels` holds 0 there. None if whole."""
+        return self._find_missing()
 
 
 class Clip(Protocol):

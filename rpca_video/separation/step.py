@@ -17,6 +17,7 @@ class Task:
     ignore: Mask | None = None  # (height, width); never foreground.
     empty_scene: Clip | None = None  # One or more frames, in the clip's layout.
     unrounded: bool = False  # Give backgrounds as float32, not in the clip's data type.
+    incomplete: bool = False  # Frames may have missing pixels; the layout is then not "yuv420".
     # Told (stage, done, total) during long work that yields no frames.
     progress: Callable[[str, int, int | None], None] = lambda stage, done, total: None
 
@@ -28,6 +29,7 @@ class Step:
     frame: Frame
     background: Pixels  # In the clip's layout.
     mask: Mask  # (height, width)
+    restored: Pixels | None = None  # The frame with its missing pixels filled, in the same layout.
 
 
 @dataclass
