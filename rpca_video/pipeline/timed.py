@@ -34,7 +34,8 @@ class TimedClip:
                     frame = next(frames, None)
                 if frame is None:
                     return
-                yield Frame(frame.index, frame.time, partial(self._load, frame))
+                missing = partial(getattr, frame, "missing")
+                yield Frame(frame.index, frame.time, partial(self._load, frame), missing)
 
     def _load(self, frame: Frame) -> Pixels:
         with self.stopwatch.stage("read"):
