@@ -56,14 +56,15 @@ class Frame:
     ) -> None:
         self.index = index
         self.time = time  # Seconds since the clip's first frame.
-        self._load = load
+        self._pixels: Pixels | Callable[[], Pixels] = load
         self._find_missing = find_missing
 
-    @cached_property
+    @property  # Python 3.11's cached_property would let only one frame load at a time.
     def pixels(self) -> Pixels:
         """The samples, in the clip's layout. Never written to: they may be the caller's."""
-        pixels = self._load()
-        del self._load  # Lets go of the decoder's buffer.
+        pixels = self._pixels
+        if callable(pixels):
+            self._pixels = pixels = pixels()  # Lets go of the decoder's buffer.
         return pixels
 
     @cached_property

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
@@ -13,6 +14,8 @@ from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+MAX_AHEAD = 16  # Results held in memory. One consumer cannot keep up with more workers than this.
 
 _limit: int | None = None
 
@@ -55,3 +58,18 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     if thread_count() == 1:
         return [function(item) for item in items]
     return list(_pool(thread_count(), os.getpid()).map(function, items))
+
+
+def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Like `parallel_map`, but lazy: it works only a few items ahead of the consumer."""
+    pool = _pool(thread_count(), os.getpid())
+    pending: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > min(2 * thread_count(), MAX_AHEAD):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        wait([future for future in pending if not future.cancel()])

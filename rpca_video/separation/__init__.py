@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from rpca_video.options import SeparationOptions
 from rpca_video.separation.matrix import separate_matrix
+from rpca_video.separation.offline import separate_offline
 from rpca_video.separation.step import Step, Summary, Task
 
 __all__ = ["Step", "Summary", "Task", "separate_clip"]
@@ -14,4 +14,5 @@ __all__ = ["Step", "Summary", "Task", "separate_clip"]
 
 def separate_clip(task: Task, options: SeparationOptions, summary: Summary) -> Iterator[Step]:
     """Yield one step for each frame, in order, and fill `summary` on the way."""
-    return separate_matrix(task, replace(options, method="alm"), summary)
+    method = separate_offline if options.method == "auto" else separate_matrix
+    return method(task, options, summary)

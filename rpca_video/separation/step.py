@@ -43,14 +43,18 @@ class Summary:
     plate: Pixels | None = None  # In the clip's layout and data type.
     warnings: list[str] = field(default_factory=list)
 
-    def add(self, parts: Decomposition) -> None:
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def add(self, parts: Decomposition, rank: int | None = None) -> None:
         """Count in one of the clip's decompositions; the summary keeps the worst of each figure."""
         if self.converged and not parts.converged:
             self.warnings.append(
                 f"the solver did not converge in {parts.iterations} iterations"
                 f" (residual {parts.residual:.1e}); raise --max-iter"
             )
-        self.rank = max(self.rank, parts.rank)
+        self.rank = max(self.rank, rank or parts.rank)
         self.iterations = max(self.iterations, parts.iterations)
         self.converged &= parts.converged
         self.residual = max(self.residual, parts.residual)

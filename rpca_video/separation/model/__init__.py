@@ -1,0 +1,1 @@
+"""The compact background model that the default and the online method share."""

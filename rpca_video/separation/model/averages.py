@@ -1,0 +1,49 @@
+"""Pixelwise averages of several pictures."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from rpca_video.clip import Pixels
+from rpca_video.compute.jit import kernel
+
+MEDIAN_PICTURES = 9  # Enough for a first, rough picture of a view.
+FALLBACK_WEIGHT = 1e-3
+
+
+def median(pictures: Pixels) -> Pixels:
+    """Return the median of a few pictures, evenly spaced along the first axis."""
+    chosen = np.unique(np.linspace(0, len(pictures) - 1, MEDIAN_PICTURES).astype(int))
+    ranked = list(pictures[chosen])
+    # Bubble sort of whole pictures, which is ten times as fast as np.median.
+    for end in range(len(ranked) - 1, len(ranked) // 2 - 1, -1):
+        for i in range(end):
+            low = np.minimum(ranked[i], ranked[i + 1])
+            np.maximum(ranked[i], ranked[i + 1], out=ranked[i + 1])
+            ranked[i] = low
+    return np.asarray(ranked[len(ranked) // 2])
+
+
+def weighted_mean(weighted: Iterable[tuple[Pixels, Pixels]], fallback: Pixels) -> Pixels:
+    """Average pairs of a float32 picture and uint8 weights; with no weight, give `fallback`.
+
+    The weights have the shape of the pictures' last axes.
+    """
+    sums, total = fallback * np.float32(FALLBACK_WEIGHT), None
+    for picture, weights in weighted:
+        if total is None:
+            total = np.full(weights.shape, FALLBACK_WEIGHT, np.float32)
+        planes = -1, weights.size
+        _accumulate(picture.reshape(planes), weights.ravel(), sums.reshape(planes), total.ravel())
+    return fallback if total is None else np.divide(sums, total, out=sums)
+
+
+@kernel
+def _accumulate(planes: Pixels, weights: Pixels, sums: Pixels, total: Pixels) -> None:
+    for plane in range(len(planes)):
+        for i in range(len(weights)):
+            sums[plane, i] += np.float32(weights[i]) * planes[plane, i]
+    for i in range(len(weights)):
+        total[i] += np.float32(weights[i])

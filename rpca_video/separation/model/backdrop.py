@@ -1,0 +1,83 @@
+"""A view's background at full size: learned from some frames, then fitted to any frame."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rpca_video.clip import Mask, Pixels
+from rpca_video.compute.threads import parallel_map
+from rpca_video.options import SolverOptions
+from rpca_video.separation.model.canvas import FLOAT, Canvas, View, warp_frame
+from rpca_video.separation.model.fitting import Fit, Model
+from rpca_video.separation.model.grid import PEDESTAL, Grid, Image
+from rpca_video.separation.model.learning import Lesson, learn
+from rpca_video.separation.model.outline import enlarge_mask
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user asks of each separated frame."""
+
+    sensitivity: float
+    ignore: Mask | None = None
+    unrounded: bool = False
+
+
+@dataclass(frozen=True)
+class Backdrop:
+    """A model on the working grid, with the canvas that enlarges its backgrounds."""
+
+    model: Model
+    canvas: Canvas
+
+    def separate(self, pixels: Pixels, wishes: Wishes) -> tuple[Pixels, Mask]:
+        """Return a frame's background and mask."""
+        image = self.canvas.grid.reduce(pixels)
+        fit = self.model.fit(image)
+        return self.enlarge(pixels, fit, self.model.mask(image, fit, wishes.sensitivity), wishes)
+
+    def enlarge(
+        self, pixels: Pixels, fit: Fit, small: Pixels, wishes: Wishes
+    ) -> tuple[Pixels, Mask]:
+        """Return a frame's background and mask, given both on the grid."""
+        grid = self.canvas.grid
+        dtype = FLOAT if wishes.unrounded else grid.layout.dtype
+        background = self.canvas.paint(fit.background, fit.motion, dtype)
+        mask = enlarge_mask(grid, small, pixels, background)
+        return background, mask if wishes.ignore is None else mask > wishes.ignore
+
+    def usual(self) -> Image:
+        """Return the empty scene in its usual light, on the grid."""
+        return self.model.subspace.render(self.model.subspace.typical_weights())
+
+    def at_usual_light(self, pixels: Pixels) -> Pixels:
+        """Return a frame, objects and all, as it would be in the plate's light and position."""
+        grid = self.canvas.grid
+        fit = self.model.fit(grid.reduce(pixels))
+        if fit.motion is not None:
+            pixels = warp_frame(grid, pixels, fit.motion, steady=True)
+        image, usual = grid.reduce(pixels), self.usual()
+        gain = (np.maximum(usual[0], 0) + PEDESTAL) / (np.maximum(fit.background[0], 0) + PEDESTAL)
+        relit = usual + gain * (image - fit.background)
+        return Canvas(grid, pixels).paint(relit, None, grid.layout.dtype)
+
+    def plate(self) -> Pixels:
+        """Return the empty scene in its usual light, as a frame."""
+        return self.canvas.paint(self.usual(), None, self.canvas.grid.layout.dtype)
+
+
+def learn_backdrop(
+    grid: Grid, frames: Sequence[Pixels], solver: SolverOptions, empty: Sequence[Pixels] = ()
+) -> tuple[Backdrop, Lesson]:
+    """Learn from frames in time order, and from any that are known to show the empty scene."""
+    frames = [*frames, *empty]
+    images = np.empty((len(frames), 3, *grid.shape), np.float32)
+    parallel_map(lambda i: grid.reduce(frames[i], images[i]), range(len(frames)))
+    lesson = learn(images, solver, len(empty))
+    del images
+    views = list(map(View, frames, lesson.motions, lesson.visible))
+    canvas = Canvas.from_views(grid, lesson.model.subspace.mean, views)
+    return Backdrop(lesson.model, canvas), lesson

@@ -1,0 +1,180 @@
+"""Turns a background on the working grid into a whole frame.
+
+Light multiplies a scene's texture. So the detail that the grid lacks comes from one full-size
+plate, relit by the ratio of the wanted background to that plate on the grid.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from rpca_video.clip import Pixels
+from rpca_video.compute.jit import kernel
+from rpca_video.compute.threads import map_ahead
+from rpca_video.separation.colour import to_layout_type
+from rpca_video.separation.model.alignment import Motion, enlarge_motion, warp
+from rpca_video.separation.model.averages import weighted_mean
+from rpca_video.separation.model.grid import PEDESTAL, Grid, Image, storage_limits
+
+FLOAT = np.dtype(np.float32)
+PLATE_FRAMES = 8  # Averaged for the detail, which cuts its noise to a third,
+COVER_FRAMES = 8  # with up to this many more that show what those all hide.
+
+
+@dataclass(frozen=True)
+class View:
+    """A frame that lends its detail to the plate."""
+
+    pixels: Pixels
+    motion: Motion | None
+    visible: Pixels  # Its uint8 weight at each pixel of the grid.
+
+
+class Canvas:
+    """A full-size plate, ready to be relit."""
+
+    def __init__(self, grid: Grid, plate: Pixels) -> None:
+        self.grid, self.plate = grid, plate
+        # For the first plane, and for Cb and Cr where those are planes of their own.
+        self._pedestals = np.array(
+            [PEDESTAL * grid.level - grid.layout.black, PEDESTAL, PEDESTAL], FLOAT
+        )
+        if grid.factor > 1:
+            small = grid.channels(grid.reduce(plate), FLOAT)
+            least = np.float32(PEDESTAL * grid.level / 2)
+            self._inverses = [
+                1 / np.maximum(plane + pedestal, least)
+                for plane, pedestal in zip(small, self._pedestals, strict=False)
+            ]
+
+    @classmethod
+    def from_views(
+        cls, grid: Grid, mean: Image, views: Sequence[View], earlier: Canvas | None = None
+    ) -> Canvas:
+        """Average the views' detail. What none of them shows is `earlier`'s, or stays smooth."""
+        rough = earlier.paint(mean, None, FLOAT) if earlier else _enlarge(grid, mean, FLOAT)
+        if grid.factor > 1:
+
+            def relit(view: View) -> tuple[Pixels, Pixels]:
+                pixels = view.pixels
+                if view.motion is not None:
+                    pixels = warp_frame(grid, pixels, view.motion, steady=True)
+                return cls(grid, pixels).paint(mean, None, FLOAT), spread(grid, view.visible)
+
+            rough = weighted_mean(map_ahead(relit, _choose(views)), rough)
+        return cls(grid, to_layout_type(rough, grid.layout))
+
+    def paint(
+        self, background: Image, motion: Motion | None, dtype: np.dtype[np.generic]
+    ) -> Pixels:
+        """Return the background as a frame in the clip's layout, displaced by `motion`."""
+        grid = self.grid
+        if grid.factor == 1:
+            frame = _enlarge(grid, background, dtype)
+        else:
+            frame = np.empty(grid.layout.shape, dtype)
+            wanted = grid.channels(background, FLOAT)
+            plates, outs = grid.layout.planes(self.plate), grid.layout.planes(frame)
+            for i, factor in enumerate(grid.plane_factors):
+                gain = (wanted[i] + self._pedestals[i]) * self._inverses[i]
+                rounding = 0.5 * (dtype.kind != "f")
+                settings = np.array([self._pedestals[i], rounding, *storage_limits(dtype)], FLOAT)
+                plate, gain, out = (p.reshape(len(p), -1) for p in (plates[i], gain, outs[i]))
+                _relight(plate, gain, out, (0,) * factor, (0,) * grid.interleaved, settings)
+        return frame if motion is None else warp_frame(grid, frame, motion, steady=False)
+
+
+def _choose(views: Sequence[View]) -> Iterator[View]:
+    """Yield a few views that between them show all that any view shows."""
+    seen = np.array([view.visible[::2, ::2] == 255 for view in views])
+    chosen = list(np.unique(np.linspace(0, len(views) - 1, PLATE_FRAMES).astype(int)))
+    gaps = seen[:, ~seen[chosen].any(axis=0)]
+    while gaps.any() and len(chosen) < PLATE_FRAMES + COVER_FRAMES:
+        chosen.append(gaps.sum(axis=1).argmax())
+        gaps = gaps[:, ~gaps[chosen[-1]]]
+    return (views[i] for i in chosen)
+
+
+def _pack(grid: Grid, smalls: Sequence[Pixels], interpolation: int) -> Pixels:
+    """Return a frame whose planes are these arrays on the grid, resized."""
+    if grid.plane_factors == [1]:
+        return smalls[0]
+    frame = np.empty(grid.layout.shape, smalls[0].dtype)
+    for out, small, factor in zip(
+        grid.layout.planes(frame), smalls, grid.plane_factors, strict=True
+    ):
+        zoom = factor or 0.5
+        out[...] = cv2.resize(small, None, None, zoom, zoom, interpolation)[
+            : len(out), : out.shape[1]
+        ]
+    return frame
+
+
+def _enlarge(grid: Grid, image: Image, dtype: np.dtype[np.generic]) -> Pixels:
+    return _pack(grid, grid.channels(image, dtype), cv2.INTER_LINEAR)
+
+
+def spread(grid: Grid, weights: Pixels) -> Pixels:
+    """Return uint8 values on the grid, repeated for each sample of a frame."""
+    small = cv2.merge([weights] * grid.interleaved)
+    return _pack(grid, [small] * len(grid.plane_factors), cv2.INTER_NEAREST)
+
+
+def warp_frame(grid: Grid, frame: Pixels, motion: Motion, *, steady: bool) -> Pixels:
+    """Do to a frame in the clip's layout what `alignment.warp` does on the grid."""
+    moved = np.empty_like(frame)
+    planes = zip(
+        grid.layout.planes(frame), grid.layout.planes(moved), grid.plane_factors, strict=True
+    )
+    for plane, out, factor in planes:
+        out[...] = warp(plane, enlarge_motion(motion, factor or 0.5), steady=steady)
+    return moved
+
+
+@kernel
+def _relight(
+    plate: Pixels,
+    gain: Pixels,
+    out: Pixels,
+    box: tuple[int, ...],
+    pixel: tuple[int, ...],
+    settings: Pixels,
+) -> None:
+    """Overwrite `out` with the plate times the gain, enlarged bilinearly.
+
+    All are (rows, columns * channels). The enlargement and the channels are the lengths of `box`
+    and `pixel`, which makes them constants that the compiler unrolls.
+    """
+    side, channels = len(box), len(pixel)
+    pedestal, rounding, low, high = settings
+    height, length = plate.shape
+    rows, cells = gain.shape
+    padded = np.empty(cells + 2 * channels, np.float32)
+    upper, lower = np.empty(cells * side, np.float32), np.empty(cells * side, np.float32)
+    for row in range(rows + 1):
+        upper, lower = lower, upper
+        source = gain[min(row, rows - 1)]
+        for i in range(cells):
+            padded[i + channels] = source[i]
+        for i in range(channels):
+            padded[i], padded[cells + channels + i] = source[i], source[cells - channels + i]
+        for cell in range(cells // channels):
+            for k in range(side):
+                reach = np.float32((k + 0.5) / side - 0.5)
+                for channel in range(channels):
+                    i = cell * channels + channel
+                    other = padded[i] if reach < 0 else padded[i + 2 * channels]
+                    value = padded[i + channels] + abs(reach) * (other - padded[i + channels])
+                    lower[(cell * side + k) * channels + channel] = value
+        above = upper if row else lower
+        for y in range(max(row * side - side // 2, 0), min(row * side + side - side // 2, height)):
+            blend = np.float32((y + 0.5) / side + 0.5 - row)
+            line, line_out = plate[y], out[y]
+            for i in range(length):
+                factor = above[i] + blend * (lower[i] - above[i])
+                value = (np.float32(line[i]) + pedestal) * factor + (rounding - pedestal)
+                line_out[i] = min(max(value, low), high)

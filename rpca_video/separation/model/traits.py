@@ -1,0 +1,67 @@
+"""Measures the contrast of a clip's moving things, and the depth of their hard shadows."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from rpca_video.clip import Pixels
+from rpca_video.compute.threads import parallel_map
+from rpca_video.separation.model.evidence import FULL_CONTRAST, Traits
+from rpca_video.separation.model.grid import PEDESTAL, Image
+
+CONTRAST_QUANTILE = 0.85  # Of the changed pixels: above shadows and blurred outlines.
+MIN_PIXELS = 30  # With fewer changed pixels than this, nothing is known.
+RATIO_BINS = 20
+SHADOW_BINS = 5  # Sun and sky light a scene evenly, so hard shadows share a narrow band of ratios.
+SHADOW_RATIOS = 0.2, 0.7  # Where that band may lie.
+MIN_SHADOW_SHARE = 0.3  # Of all changed pixels that the band must hold,
+MIN_TRANSPARENCY = 0.22  # and how much of the ground's texture must show through it.
+MAX_SHADOW_TINT = 6.0  # Levels of chroma.
+
+
+def measure_traits(images: Image, plate: Image, hidden: Pixels, noise: Image) -> Traits:
+    """`images` are exposed like `plate`, and `hidden` marks where they do not show it."""
+    ground = plate[0]
+    ground_slopes = _slopes(ground)
+
+    def measure(i: int) -> Pixels:
+        inside = cv2.erode(hidden[i], np.ones((3, 3), np.uint8))
+        change = images[i, 0] - ground
+        where = np.flatnonzero(inside & (change**2 > 9 * noise[0]))[::2]
+        seen, kept = (image.reshape(3, -1)[:, where] for image in (images[i], plate))
+        ratio = (seen[0] + PEDESTAL) / (np.maximum(kept[0], 0) + PEDESTAL)
+        tint = np.hypot(*(seen[1:] - np.minimum(ratio, 1) * kept[1:]))
+        shown, expected = _slopes(images[i, 0])[:, where], ground_slopes[:, where] * ratio
+        products = [
+            (a * b).sum(axis=0)
+            for a, b in ((shown, expected), (shown, shown), (expected, expected))
+        ]
+        return np.stack([np.hypot(seen[0] - kept[0], 2 * tint), ratio, tint, *products])
+
+    size, ratio, tint, both, shown, expected = np.hstack(parallel_map(measure, range(len(images))))
+    if len(size) < MIN_PIXELS:
+        return Traits()
+    contrast = min(float(np.quantile(size, CONTRAST_QUANTILE)), FULL_CONTRAST)
+
+    # A dark coat or mouse also darkens evenly, but only a shadow lets the texture through.
+    grey = tint < MAX_SHADOW_TINT
+    counts, edges = np.histogram(ratio[grey], RATIO_BINS, (0, 1))
+    first, last = (round(limit * RATIO_BINS) for limit in SHADOW_RATIOS)
+    bands = np.convolve(counts[first:last], np.ones(SHADOW_BINS), "valid")
+    low, high = edges[first + bands.argmax() + np.array([0, SHADOW_BINS])]
+    textured = grey & (ratio > low) & (ratio < high) & (expected > 1) & (shown < 4 * expected + 4)
+    transparency = (both[textured] / expected[textured]).sum() / (textured.sum() + MIN_PIXELS)
+    if bands.max() > MIN_SHADOW_SHARE * len(size) and transparency > MIN_TRANSPARENCY:
+        return Traits(contrast, (float(low), float(high)))
+    return Traits(contrast)
+
+
+def _slopes(plane: Pixels) -> Pixels:
+    """Return the gradient, (2, pixels), of the detail that survives compression."""
+    return np.stack(
+        [
+            d.ravel()
+            for d in (cv2.Sobel(plane, -1, dx, 1 - dx, ksize=5, scale=1 / 64) for dx in (0, 1))
+        ]
+    )
