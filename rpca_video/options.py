@@ -11,21 +11,36 @@ from rpca_video.errors import OptionError
 
 DEFAULT_TOL = 1e-7
 DEFAULT_MAX_ITER = 500
+# (tol, max_iter) of the solvers that approach the constraint too slowly for the usual ones.
+SLOW_STOPPING_RULES = {"apg": (1e-6, DEFAULT_MAX_ITER), "ist": (1e-6, 5000)}
+DEFAULT_TAU = 4.0  # In lambdas per standard deviation of the data; see docs/solvers.md.
 DEFAULT_SENSITIVITY = 1.0
+DEFAULT_REFRESH = 100  # Frames between renewals of the online model: a few seconds of video.
+DEFAULT_WINDOW = 1500  # Frames that a renewal looks back over: about a minute.
 DEFAULT_FOLDER = Path("separated")
 DEFAULT_OUTPUTS = ("background", "foreground", "plate")
 
 OUTPUTS = (*DEFAULT_OUTPUTS, "mask", "residual", "cutout", "compare", "arrays")
 FORMATS = ("mp4", "mkv", "png", "tiff")
+PROJECTIONS = ("robust", "least-squares")
 
 # The settings that each method reads. Giving it any other is an error.
 SOLVER_SETTINGS: dict[str, frozenset[str]] = {
     "alm": frozenset({"lam", "tol", "max_iter"}),
+    "rirpca": frozenset({"lam", "tol", "max_iter", "tau"}),
+    "apg": frozenset({"lam", "tol", "max_iter"}),
+    "ist": frozenset({"lam", "tol", "max_iter"}),
+    "pca": frozenset({"rank"}),
+    "irpca": frozenset({"lam", "tol", "max_iter"}),
+    "mc": frozenset({"tol", "max_iter"}),
 }
+COMPLETING_SOLVERS = ("rirpca", "irpca", "mc")  # They take missing entries.
 METHOD_SETTINGS: dict[str, frozenset[str]] = {
     "auto": frozenset({"rank", "lam", "tol", "max_iter"}),
+    "online": frozenset({"rank", "lam", "tol", "max_iter"}),
     **SOLVER_SETTINGS,
 }
+ONLINE_SETTINGS = ("refresh", "window", "projection")
 
 
 def require_positive(name: str, value: float | None, *, whole: bool = False) -> None:
@@ -45,12 +60,14 @@ class SolverOptions:
     rank: int | None = None
     tol: float | None = None
     max_iter: int | None = None
+    tau: float | None = None
 
     def __post_init__(self) -> None:
         require_positive("lambda", self.lam)
         require_positive("rank", self.rank, whole=True)
         require_positive("tol", self.tol)
         require_positive("max-iter", self.max_iter, whole=True)
+        require_positive("tau", self.tau)
 
     def check(self, method: str, methods: dict[str, frozenset[str]]) -> None:
         """Raise unless `method` is among `methods` and reads every setting that was given."""
@@ -64,6 +81,12 @@ class SolverOptions:
                 raise OptionError(f"{name} does not apply to method {method}; {remedy}")
 
 
+def stopping_rule(method: str, options: SolverOptions) -> tuple[float, int]:
+    """Return the tolerance and the iteration cap: those given, or else the solver's own."""
+    tol, max_iter = SLOW_STOPPING_RULES.get(method, (DEFAULT_TOL, DEFAULT_MAX_ITER))
+    return options.tol or tol, options.max_iter or max_iter
+
+
 @dataclass(frozen=True)
 class SeparationOptions:
     """How frames are split into background and foreground."""
@@ -72,11 +95,24 @@ class SeparationOptions:
     solver: SolverOptions = SolverOptions()
     sensitivity: float = DEFAULT_SENSITIVITY
     max_memory: int | None = None  # Bytes; None is half of the memory available.
+    refresh: int | None = None  # Frames; None is DEFAULT_REFRESH.
+    window: int | None = None  # Frames; None is DEFAULT_WINDOW.
+    projection: str | None = None  # None is the first of PROJECTIONS.
 
     def __post_init__(self) -> None:
         self.solver.check(self.method, METHOD_SETTINGS)
         require_positive("sensitivity", self.sensitivity)
         require_positive("max-memory", self.max_memory, whole=True)
+        require_positive("refresh", self.refresh, whole=True)
+        require_positive("window", self.window, whole=True)
+        if self.projection not in (None, *PROJECTIONS):
+            choices = ", ".join(PROJECTIONS)
+            raise OptionError(f"unknown projection {self.projection!r}; choose from {choices}")
+        for name in ONLINE_SETTINGS:
+            if self.method != "online" and getattr(self, name) is not None:
+                raise OptionError(
+                    f"{name} does not apply to method {self.method}; it applies to online"
+                )
 
 
 @dataclass(frozen=True)
@@ -135,6 +171,23 @@ class Settings:
     separation: SeparationOptions = SeparationOptions()
     references: References = References()
     output: OutputOptions = OutputOptions()
+
+
+@dataclass(frozen=True)
+class StreamOptions:
+    """Where a live recording goes, and how it is watched."""
+
+    folder: Path = DEFAULT_FOLDER
+    segment: float | None = None  # Seconds in each set of files; None is one set.
+    preview: bool = False
+    port: int | None = None  # Of the preview; None is any that is free.
+
+    def __post_init__(self) -> None:
+        require_positive("segment", self.segment)
+        if self.port is not None and not self.preview:
+            raise OptionError("port applies only to the preview; add --preview")
+        if self.port is not None and not 0 < self.port < 2**16:
+            raise OptionError(f"port must be between 1 and {2**16 - 1}, not {self.port}")
 
 
 @dataclass(frozen=True)

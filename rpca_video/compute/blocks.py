@@ -24,9 +24,10 @@ class Blocking:
     kernels run along memory however few columns there are.
     """
 
-    def __init__(self, rows: int, columns: int) -> None:
+    def __init__(self, rows: int, columns: int, *, uncut: bool = False) -> None:
         self.rows, self.columns = rows, columns
         size = max(MIN_BLOCK_ROWS, BLOCK_ENTRIES // columns // 16 * 16, columns // 2)
+        size = rows if uncut else size
         self.spans = [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 
     def zeros(self, dtype: DTypeLike) -> list[Array]:

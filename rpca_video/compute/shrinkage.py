@@ -26,7 +26,7 @@ class Shrinker:
     """
 
     def __init__(self, blocking: Blocking, offset: Array, dtype: DTypeLike, target: Target) -> None:
-        self._blocking, self._offset, self._dtype, self._target = blocking, offset, dtype, target
+        self._blocking, self._offset, self._dtype, self.target = blocking, offset, dtype, target
         self.low_rank = blocking.zeros(dtype)
         self.singular_values: Array = np.empty(0)  # Those of `low_rank` above zero, descending.
         self._gram = sum(blocking.map_shares(lambda share: self._sweep(share, target)[0]))
@@ -36,29 +36,46 @@ class Shrinker:
         """The Frobenius norm of the coming target, without the offset."""
         return float(np.sqrt(np.trace(self._gram[:-1, :-1])))
 
-    def step(self, threshold: float, update: Update, next_target: Target) -> Array:
+    def target_values(self) -> Array:
+        """Return the singular values of the coming target, descending."""
+        return np.sqrt(np.linalg.eigvalsh(self._whole_gram())[::-1].clip(0))
+
+    def step(self, threshold: float, update: Update, next_target: Target | None = None) -> Array:
         """Overwrite `low_rank` with the thresholded target; return the totals of `update`."""
-        factors = [factor.astype(self._dtype) for factor in self._factors(threshold)]
+        squares, vectors = np.linalg.eigh(self._whole_gram())
+        kept = squares > threshold**2
+        factors = self._factors(np.sqrt(squares[kept]), vectors[:, kept], threshold)
+        return self._advance(factors, update, next_target or self.target)
+
+    def truncate(self, rank: int, update: Update) -> Array:
+        """Like `step`, but keep the largest singular values whole and drop the others."""
+        squares, vectors = np.linalg.eigh(self._whole_gram())
+        kept = slice(len(squares) - rank, None)
+        factors = self._factors(np.sqrt(squares[kept]), vectors[:, kept], 0.0)
+        return self._advance(factors, update, self.target)
+
+    def _whole_gram(self) -> Array:
+        """Return the Gram matrix of the target with its offset."""
+        inner, cross, outer = self._gram[:-1, :-1], self._gram[-1, :-1], self._gram[-1, -1]
+        return np.asarray(inner + cross + cross[:, None] + outer)
+
+    def _advance(self, factors: list[Array], update: Update, next_target: Target) -> Array:
+        factors = [factor.astype(self._dtype) for factor in factors]
 
         def rebuild(block: int, scratch: Array) -> Sequence[float]:
-            self._target(block, scratch[:-1])
+            self.target(block, scratch[:-1])
             inner = scratch if len(factors) == 1 else factors[1] @ scratch
             np.matmul(factors[0], inner, out=self.low_rank[block])
             return update(block)
 
         shares = self._blocking.map_shares(lambda share: self._sweep(share, next_target, rebuild))
         self._gram = sum(gram for gram, _ in shares)
-        self._target = next_target
+        self.target = next_target
         return np.asarray(np.sum([sums for _, share in shares for sums in share], axis=0))
 
-    def _factors(self, threshold: float) -> list[Array]:
+    def _factors(self, values: Array, vectors: Array, threshold: float) -> list[Array]:
         """Return one or two matrices whose product maps a block, offset last, to its result."""
-        inner, cross, outer = self._gram[:-1, :-1], self._gram[-1, :-1], self._gram[-1, -1]
-        squares, vectors = np.linalg.eigh(inner + cross + cross[:, None] + outer)
-        kept = squares > threshold**2
-        values, vectors = np.sqrt(squares[kept]), vectors[:, kept]
         self.singular_values = values[::-1] - threshold
-
         columns = len(vectors)
         left = np.column_stack([vectors * (1 - threshold / values), np.full(columns, -1.0)])
         right = np.zeros((len(values) + 1, columns + 1))

@@ -3,21 +3,27 @@
 Minimises |L|_* + lambda |S|_1 with L + S = D (Lin, Chen and Ma 2010). With the penalty mu and
 the multiplier Y, the whole state is one matrix, S + Y / mu: clipping it at `cut` = lambda / mu
 gives Y / mu, and the rest is S.
+
+Other weights on S give other models. A weight of 0 lifts the constraint from a missing entry,
+which is incomplete RPCA. An infinite weight on all the others makes that matrix completion.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from rpca_video.compute.blocks import Array
 from rpca_video.compute.jit import kernel
-from rpca_video.compute.shrinkage import Shrinker
+from rpca_video.compute.shrinkage import Target
+from rpca_video.options import DEFAULT_TOL, SolverOptions
 from rpca_video.solvers.problem import Problem
 from rpca_video.solvers.result import Iterate
+from rpca_video.solvers.workspace import DOUBLE_RESOLUTION, SINGLE_RESIDUAL, Workspace
 
 # The first cut, in mean deviations from the row medians. It is about the size of the largest
 # outliers, so the iterations that the usual start spends with S = 0 are skipped.
@@ -25,42 +31,63 @@ FIRST_CUT = 16.0
 MIN_FIRST_CUT = 1.0  # In mean row medians, for a matrix whose rows hardly vary.
 RELAXATION = 1.5  # Over-relaxed steps (Eckstein and Bertsekas 1992); 1.8 oscillates.
 PENALTY_GROWTH = 1.55
-# Slower growth ends nearer the optimum, and on a small matrix iterations cost next to nothing.
-SMALL_ENTRIES, SMALL_PENALTY_GROWTH = 10_000, 1.05
+SMALL_PENALTY_GROWTH = 1.05  # Slower growth ends nearer the optimum; a small matrix can afford it.
+# Missing entries follow the observed ones at a rate near the share that is observed, and a penalty
+# that outruns them freezes them. So with gaps it grows by this times that share.
+GAPPED_GROWTH = 0.3
 # Where most entries are in S, there is no exact support to find. Then the residual is moved into
 # S as soon as that costs the objective under this many times the tolerance.
 CLOSING_COST = 1500.0
 MAX_LEADING_SHARE = 10.0  # Or a pedestal under the data would inflate that objective.
 NEGLIGIBLE = 4.0  # Entries of S below this many tolerances of the largest value are zero.
-# A Gram matrix resolves singular values down to these shares of the matrix's norm.
-SINGLE_RESOLUTION, DOUBLE_RESOLUTION = 3e-5, 1e-7
-SINGLE_RESIDUAL = 2e-6  # Below this, float32 rounding shows in the residual.
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What sets one use of the iteration apart from another."""
+
+    first_cut: float
+    growth: float
+    relaxation: float = RELAXATION
+    free: list[Array] | None = None  # Blocks that are true where S has no weight.
+    stiffness: float = 1.0  # The weight of S elsewhere, in lambdas.
+    # Rewrites a block of D before S is stepped, given its number, L, the state and the cut.
+    refit: Callable[[int, Array, Array, float], None] | None = None
 
 
 @kernel
-def _write_target(data: Array, state: Array, cut: float, target: Array) -> None:
-    """Overwrite `target` with D - S + Y / mu."""
-    data, state, target = data.ravel(), state.ravel(), target.ravel()
+def _write_target(data: Array, state: Array, free: Array | None, cuts: Array, out: Array) -> None:
+    """Overwrite `out` with D - S + Y / mu."""
+    full_cut, zero = cuts
+    data, state, out = data.ravel(), state.ravel(), out.ravel()
     for i in range(data.size):
+        cut = full_cut
+        if free is not None:
+            cut = zero if free[i] else full_cut
         dual = min(max(state[i], -cut), cut)
-        target[i] = data[i] - state[i] + dual + dual
+        out[i] = data[i] - state[i] + dual + dual
 
 
 @kernel
 def _update(
-    data: Array, low_rank: Array, state: Array, settings: Array
+    data: Array, low_rank: Array, state: Array, free: Array | None, settings: Array
 ) -> tuple[float, float, float, float]:
     """Step S and Y in `state`. Return |R|_F^2, |R|_1, |S|_1 and |S|_0, with R = D - L - S."""
-    cut, shrink, relaxation, zero, one = settings
+    full_cut, shrink, relaxation, zero, one = settings
     data, low_rank, state = data.ravel(), low_rank.ravel(), state.ravel()
     squares = absolutes = sparse_sum = support = zero
     for i in range(data.size):
+        cut = full_cut
+        if free is not None:
+            cut = zero if free[i] else full_cut
         rest = data[i] - low_rank[i]
         old_sparse = state[i] - min(max(state[i], -cut), cut)
         moved = state[i] + relaxation * (rest - old_sparse)
         dual = min(max(moved, -cut), cut)
         sparse = moved - dual
         state[i] = sparse + shrink * dual
+        if free is not None:
+            rest, sparse = (zero, zero) if free[i] else (rest, sparse)
         squares += (rest - sparse) * (rest - sparse)
         absolutes += abs(rest - sparse)
         sparse_sum += abs(sparse)
@@ -68,82 +95,94 @@ def _update(
     return squares, absolutes, sparse_sum, support
 
 
-class _State:
-    """The solver's matrices at one working precision."""
+class _Iteration:
+    """The state matrix and the cut."""
 
-    def __init__(self, problem: Problem, dtype: type, earlier: _State | None = None) -> None:
-        self.problem, self.dtype = problem, dtype
-        self.data, deviation, self.norm = problem.load(dtype)
-        level = float(np.abs(problem.offset).mean())
-        self.cut: float = (
-            earlier.cut if earlier else max(FIRST_CUT * deviation, MIN_FIRST_CUT * level)
-        )
-        self.state: list[Array] = problem.blocking.zeros(dtype)
-        start = earlier.state if earlier else self.data  # L starts at the row medians.
-        problem.blocking.map(lambda block: np.copyto(self.state[block], start[block]))
-        self.shrinker = Shrinker(
-            problem.blocking, problem.offset, dtype, self._target(self.data, self.state, self.cut)
-        )
+    def __init__(self, space: Workspace, variant: Variant) -> None:
+        self._space, self._variant = space, variant
+        self._state = space.matrix(space.data.__getitem__)  # L starts at the row medians.
+        self._free = [
+            None if variant.free is None else variant.free[block].ravel()
+            for block in range(len(self._state))
+        ]
+        self.cut = variant.first_cut
+        space.aim(self._target())
 
-    def _target(self, data: list[Array], state: list[Array], cut: float) -> partial[None]:
-        return partial(_write_block, data, state, self.dtype(cut))
+    def _target(self) -> Target:
+        """It holds no reference to `self`: a cycle would keep the matrices alive."""
+        data, state, free = self._space.data, self._state, self._free
+        cuts = self.cut * self._variant.stiffness, 0
+        return lambda block, out: _write_target(
+            data[block], state[block], free[block], np.array(cuts, out.dtype), out
+        )
 
     def step(self, growth: float) -> Array:
         """Take one iteration, grow the penalty, and return the sums of `_update`."""
-        settings: Array = np.array([self.cut, 1 / growth, RELAXATION, 0, 1], self.dtype)
-        threshold, low_rank = self.cut / self.problem.lam, self.shrinker.low_rank
+        space, variant, cut = self._space, self._variant, self.cut
+        settings = space.scalars(cut * variant.stiffness, 1 / growth, variant.relaxation, 0, 1)
+
+        def update(block: int) -> tuple[float, ...]:
+            low_rank, state = space.shrinker.low_rank[block], self._state[block]
+            if variant.refit is not None:
+                variant.refit(block, low_rank, state, cut)
+            return _update(space.data[block], low_rank, state, self._free[block], settings)
+
         self.cut /= growth
-        return self.shrinker.step(
-            threshold,
-            lambda block: _update(self.data[block], low_rank[block], self.state[block], settings),
-            self._target(self.data, self.state, self.cut),
-        )
+        return space.shrinker.step(cut / space.problem.lam, update, self._target())
 
     def parts(self, closed: bool, negligible: float) -> tuple[Array, Array]:
         """Return L and S; when `closed`, S is all of D - L."""
-        low_rank, cut = self.shrinker.low_rank, self.cut
+        space, free, cut = self._space, self._variant.free, self.cut * self._variant.stiffness
 
         def keep_sparse(block: int) -> None:
-            state = self.state[block]
+            state = self._state[block]
             if closed:
-                np.subtract(self.data[block], low_rank[block], out=state)
+                np.subtract(space.data[block], space.shrinker.low_rank[block], out=state)
             else:
                 state -= np.clip(state, -cut, cut)
                 state[np.abs(state) < negligible + 1e-6 * cut] = 0  # With rounding in `state`.
+            if free is not None:
+                state[free[block]] = 0
 
-        self.problem.blocking.map(keep_sparse)
-        del self.shrinker, self.data  # Makes room for the results.
-        return (
-            self.problem.assemble(low_rank, add_offset=True),
-            self.problem.assemble(self.state, add_offset=False),
-        )
+        space.problem.blocking.map(keep_sparse)
+        return space.parts(self._state)
 
 
-def _write_block(data: list[Array], state: list[Array], cut: float, block: int, out: Array) -> None:
-    _write_target(data[block], state[block], cut, out)
-
-
-def iterate_alm(problem: Problem, tol: float) -> Iterator[Iterate]:
-    """Yield inexact-ALM iterates, in float32 for as long as that is precise enough."""
-    small = problem.size <= SMALL_ENTRIES
-    growth = SMALL_PENALTY_GROWTH if small else PENALTY_GROWTH
-    state = _State(problem, np.float64 if small else np.float32)
+def iterate_variant(space: Workspace, variant: Variant, tol: float | None) -> Iterator[Iterate]:
+    """Yield inexact-ALM iterates."""
+    problem, tol = space.problem, tol or DEFAULT_TOL
+    growth = min(variant.growth, SMALL_PENALTY_GROWTH) if space.small else variant.growth
+    iteration = _Iteration(space, variant)
     while True:
-        at_limit = state.cut / problem.lam < DOUBLE_RESOLUTION * state.norm
-        squares, absolutes, sparse_sum, support = state.step(1.0 if at_limit else growth)
-        values = state.shrinker.singular_values
+        at_limit = iteration.cut / problem.lam < DOUBLE_RESOLUTION * space.norm
+        squares, absolutes, sparse_sum, support = iteration.step(1.0 if at_limit else growth)
+        values = space.shrinker.singular_values
         detail = values[1:].sum() + problem.lam * sparse_sum
         objective = detail + min(values[:1].sum(), MAX_LEADING_SHARE * detail)
+        dense = support > problem.observed / 2
         closed = (
-            not small
-            and support > problem.size / 2
-            and problem.lam * absolutes < CLOSING_COST * tol * objective
+            dense and not space.small and problem.lam * absolutes < CLOSING_COST * tol * objective
         )
-        residual = 0.0 if closed else math.sqrt(squares) / state.norm
-        yield Iterate(residual, values, partial(state.parts, closed, NEGLIGIBLE * tol))
+        residual = 0.0 if closed else math.sqrt(squares) / space.norm
+        yield Iterate(residual, values, partial(iteration.parts, closed, NEGLIGIBLE * tol))
 
-        blurred = state.cut / problem.lam < SINGLE_RESOLUTION * state.shrinker.target_norm
-        settled = residual < SINGLE_RESIDUAL and support <= problem.size / 2
-        if state.dtype is np.float32 and (blurred or settled):
-            del state.shrinker, state.data
-            state = _State(problem, np.float64, state)
+        settled = residual < SINGLE_RESIDUAL and not dense
+        space.keep_precise(iteration.cut / problem.lam, settled=settled)
+
+
+def iterate_alm(
+    problem: Problem, options: SolverOptions, *, stiffness: float = 1.0
+) -> Iterator[Iterate]:
+    """Yield iterates for min |L|_* + `stiffness` lambda |S|_1 with L + S = D where observed."""
+    space = Workspace(problem)
+    level = float(np.abs(problem.offset).mean())
+    first_cut = max(FIRST_CUT * space.deviation, MIN_FIRST_CUT * level)
+    gapped_growth = 1 + GAPPED_GROWTH * problem.observed / problem.size
+    growth = PENALTY_GROWTH if problem.missing is None else gapped_growth
+    variant = Variant(first_cut, growth, free=problem.missing, stiffness=stiffness)
+    return iterate_variant(space, variant, options.tol)
+
+
+def iterate_completion(problem: Problem, options: SolverOptions) -> Iterator[Iterate]:
+    """Yield iterates for min |L|_* with L = D where observed."""
+    return iterate_alm(problem, options, stiffness=math.inf)

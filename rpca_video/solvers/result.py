@@ -26,6 +26,12 @@ class Decomposition:
     singular_values: Array  # Those of `low_rank` above zero, descending.
     converged: bool
     history: tuple[float, ...]  # The residual after each iteration.
+    _restored: Array | None = None
+
+    @property
+    def restored(self) -> Array:
+        """The matrix, with `low_rank + sparse` in its missing entries."""
+        return self.low_rank + self.sparse if self._restored is None else self._restored
 
     @property
     def rank(self) -> int:

@@ -42,3 +42,72 @@ def planted(rows, columns, rank, share, seed=0):
 
 def relative_error(found, truth):
     return np.linalg.norm(found - truth) / np.linalg.norm(truth)
+
+
+def plain_incomplete(data, observed, sparse_weight=1.0, growth=1.1, iterations=150):
+    """IRPCA's low-rank part; with an infinite `sparse_weight`, matrix completion's."""
+    data = np.where(observed, data, 0.0)
+    weights = np.where(observed, sparse_weight * max(data.shape) ** -0.5, 0)
+    penalty = 1.25 / np.linalg.norm(data, 2)
+    sparse, dual = np.zeros((2, *data.shape))
+    for _ in range(iterations):
+        low_rank = shrink_singular_values(data - sparse + dual / penalty, 1 / penalty)
+        sparse = soft(data - low_rank + dual / penalty, weights / penalty)
+        dual += penalty * (data - low_rank - sparse)
+        penalty *= growth
+    return low_rank
+
+
+def smoothness_weight(data, observed, tau):
+    """The weight of the squared differences in the data's own units."""
+    return tau * max(data.shape) ** -0.5 / data[observed].std()
+
+
+def smooth_rows(wanted, data, observed, weight):
+    """Minimise |X - wanted|^2 + weight |differences along X's rows|^2 with X = data if observed."""
+    beside = np.where(observed, 0, -weight).T
+    diagonal = 1 - 2 * beside
+    diagonal[[0, -1]] += beside[[0, -1]]
+    rows = np.where(observed, data, wanted).T.copy()
+    for t in range(1, len(rows)):
+        factor = beside[t] / diagonal[t - 1]
+        diagonal[t] -= factor * beside[t - 1]
+        rows[t] -= factor * rows[t - 1]
+    rows[-1] /= diagonal[-1]
+    for t in range(len(rows) - 2, -1, -1):
+        rows[t] = (rows[t] - beside[t] * rows[t + 1]) / diagonal[t]
+    return rows.T
+
+
+def plain_rirpca(data, observed, tau, iterations=100):
+    """RIRPCA's L and X, by ALM over L, S and X with the paper's penalties."""
+    data = np.where(observed, data, 0.0)
+    lam, penalty = max(data.shape) ** -0.5, 1.25 / np.linalg.norm(data, 2)
+    weight = smoothness_weight(data, observed, tau)
+    whole, (sparse, dual) = data, np.zeros((2, *data.shape))
+    for _ in range(iterations):
+        low_rank = shrink_singular_values(whole - sparse + dual / penalty, 1 / penalty)
+        sparse = soft(whole - low_rank + dual / penalty, lam / penalty)
+        wanted = low_rank + sparse - dual / penalty
+        whole = smooth_rows(wanted, data, observed, 2 * weight / penalty)
+        dual += penalty * (whole - low_rank - sparse)
+        penalty *= 1.1
+    return low_rank, whole
+
+
+def rirpca_objective(whole, low_rank, weight):
+    whole = np.asarray(whole, float)
+    return objective(whole, low_rank) + weight * np.sum(np.diff(whole) ** 2)
+
+
+def noisy_video(pixels=1500, frames=60):
+    rng = np.random.default_rng(1)
+    gain = 1 + 0.1 * np.sin(np.arange(frames) / 9)
+    data = np.outer(rng.uniform(40, 200, pixels), gain) + rng.normal(0, 2, (pixels, frames))
+    for frame in range(frames):
+        data[20 * frame : 20 * frame + 150, frame] = 30
+    return data.round()
+
+
+def scattered(shape, share, seed=3):
+    return np.random.default_rng(seed).random(shape) < share

@@ -3,16 +3,7 @@ import pytest
 
 from rpca_video.errors import InputError, OptionError
 from rpca_video.solvers import decompose
-from tests.solvers.reference import objective, plain_alm, planted, relative_error
-
-
-def noisy_video(pixels=1500, frames=60):
-    rng = np.random.default_rng(1)
-    gain = 1 + 0.1 * np.sin(np.arange(frames) / 9)
-    data = np.outer(rng.uniform(40, 200, pixels), gain) + rng.normal(0, 2, (pixels, frames))
-    for frame in range(frames):
-        data[20 * frame : 20 * frame + 150, frame] = 30
-    return data.round()
+from tests.solvers.reference import noisy_video, objective, plain_alm, planted, relative_error
 
 
 @pytest.mark.parametrize(("size", "share"), [(500, 0.05), (500, 0.1), (1000, 0.05), (1000, 0.1)])

@@ -1,0 +1,45 @@
+"""The tuned ALM solver against pyrpca: python -m benchmarks.alm DATA_FOLDER"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from pyrpca import rpca_pcp_ialm
+
+import rpca_video as rv
+from benchmarks.harness import Array, Table, as_matrix, main, small_clips, timed
+from tests.solvers.reference import objective
+
+REPEATS = 5  # For ours alone, whose time is short enough for one disturbance to show.
+
+
+def compare(matrix: Array) -> list[str]:
+    lam, single = max(matrix.shape) ** -0.5, matrix.astype(np.float32)
+    parts, ours = timed(lambda: rv.decompose(matrix, method="alm"), REPEATS)
+    (low_rank, _), default = timed(lambda: rpca_pcp_ialm(matrix, lam, verbose=False))
+    _, loosened = timed(lambda: rpca_pcp_ialm(single, lam, tol=1e-5, verbose=False))
+    gap = objective(matrix, parts.low_rank) / objective(matrix, low_rank) - 1
+    return [
+        "×".join(map(str, matrix.shape)),
+        f"{ours:.2f} s",
+        f"{default:.1f} s ({default / ours:.1f}×)",
+        f"{loosened:.1f} s ({loosened / ours:.1f}×)",
+        f"{gap:+.1e}",
+    ]
+
+
+def tables(data: Path) -> Iterator[Table]:
+    yield Table(
+        "ALM at its defaults against pyrpca, on the same float64 matrix",
+        ["Clip", "Size", "Ours", "pyrpca", "pyrpca, float32 at 1e-5", "Objective against pyrpca's"],
+        [
+            [name, *compare(as_matrix(frames).astype(np.float64))]
+            for name, frames in small_clips(data).items()
+        ],
+    )
+
+
+if __name__ == "__main__":
+    main(tables, __doc__)

@@ -1,0 +1,87 @@
+"""What the benchmarks share: the data folder, timing, and Markdown tables."""
+
+from __future__ import annotations
+
+import argparse
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rpca_video.pipeline.job import frames_path
+from rpca_video.video import open_source
+
+T = TypeVar("T")
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Prints as Markdown. Cells are shown as they are, so numbers come formatted."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+    def __str__(self) -> str:
+        rows = [self.header, ["---"] * len(self.header), *self.rows]
+        return "\n".join([f"{self.title}\n", *(f"| {' | '.join(map(str, r))} |" for r in rows)])
+
+
+def main(tables: Callable[[Path], Iterable[Table]], description: str | None) -> None:
+    """Print a benchmark's tables for the data folder named on the command line."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="holds bootstrap200.npy, clips/ and sequences/")
+    for table in tables(parser.parse_args().data):
+        print(table, end="\n\n", flush=True)
+
+
+def timed(work: Callable[[], T], repeats: int = 1) -> tuple[T, float]:
+    """Return the result and the best time in seconds. Repeats hide compiling and cold caches."""
+    seconds = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - began)
+    return result, min(seconds)
+
+
+def sequences(data: Path) -> list[Path]:
+    """Return the folders of the sequences that have true masks."""
+    return sorted(path.parent for path in data.glob("sequences/*/groundtruth"))
+
+
+def load_frames(
+    path: Path,
+    count: int | None = None,
+    *,
+    first: int = 0,
+    width: int | None = None,
+    gray: bool = False,
+) -> Array:
+    """Return `count` frames of a clip, an array or a sequence, shrunk to `width` pixels."""
+    path = frames_path(path)
+    scale = 1.0 if width is None else width / open_source(path).layout.width
+    with closing(open_source(path, gray=gray, scale=scale).frames()) as frames:
+        chosen = islice(frames, first, None if count is None else first + count)
+        return np.stack([frame.pixels for frame in chosen])
+
+
+def small_clips(data: Path) -> dict[str, Array]:
+    """Return three real grey clips of 200 frames and about 160×120 pixels, Bootstrap first."""
+    return {
+        "Bootstrap": load_frames(data / "bootstrap200.npy"),
+        "highway": load_frames(data / "sequences/highway", 200, first=700, width=160, gray=True),
+        "HallAndMonitor": load_frames(data / "sequences/HallAndMonitor", 200, width=176, gray=True),
+    }
+
+
+def as_matrix(frames: Array) -> Array:
+    """Return frames as the columns of a matrix."""
+    return frames.reshape(len(frames), -1).T
