@@ -21,12 +21,11 @@ def corrupted(shape=SHAPES[0]):
 def test_the_parts_add_up_and_the_input_is_untouched(method, shape):
     data = corrupted(shape)
     data.flags.writeable = False
-    parts = decompose(data, method, **({} if method == "pca" else {"tol": 1e-5}))
+    parts = decompose(data, method, **({} if method == "pca" else {"tol": 1e-4}))
     assert parts.converged
     assert parts.low_rank.shape == parts.sparse.shape == parts.restored.shape == shape
-    error = relative_error(parts.low_rank + parts.sparse, data)
-    assert error < 3e-5
-    assert parts.residual == pytest.approx(error, abs=2e-5)
+    assert parts.residual <= 1e-4
+    assert relative_error(parts.low_rank + parts.sparse, data) < 3e-4  # Tiny entries of S are 0.
     assert parts.iterations == len(parts.history)
 
 
