@@ -11,6 +11,8 @@ __version__ = "0.1.0"
 __all__ = [
     "Decomposition",
     "InputError",
+    "OnlineSeparator",
+    "OnlineStep",
     "OptionError",
     "OutputError",
     "RpcaVideoError",
@@ -23,12 +25,15 @@ __all__ = [
 _HOMES = {
     "Decomposition": "rpca_video.solvers",
     "decompose": "rpca_video.solvers",
+    "OnlineSeparator": "rpca_video.online",
+    "OnlineStep": "rpca_video.online",
     "Separation": "rpca_video.api",
     "separate": "rpca_video.api",
 }
 
 if TYPE_CHECKING:
     from rpca_video.api import Separation, separate
+    from rpca_video.online import OnlineSeparator, OnlineStep
     from rpca_video.solvers import Decomposition, decompose
 else:
 

@@ -68,6 +68,9 @@ def separate(
     rank: int | None = None,
     tol: float | None = None,
     max_iter: int | None = None,
+    refresh: int | None = None,
+    window: int | None = None,
+    projection: str | None = None,
     max_memory: int | None = None,
 ) -> Separation:
     """Split a clip into background and foreground. Nothing is written, printed or modified.
@@ -80,9 +83,10 @@ def separate(
     """
     material = Material(_as_path(frames), _as_path(ignore), _as_path(background))
     files = (item if isinstance(item, Path) else None for item in material[1:])
+    solver = SolverOptions(lam, rank, tol, max_iter)
     settings = Settings(
         ReadOptions(gray, start, duration, scale, fps),
-        SeparationOptions(method, SolverOptions(lam, rank, tol, max_iter), sensitivity, max_memory),
+        SeparationOptions(method, solver, sensitivity, max_memory, refresh, window, projection),
         References(*files, *([] if truth is None else [Path(truth)])),
         OutputOptions(write=("arrays",)),
     )

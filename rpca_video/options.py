@@ -22,6 +22,9 @@ DEFAULT_OUTPUTS = ("background", "foreground", "plate")
 
 OUTPUTS = (*DEFAULT_OUTPUTS, "mask", "residual", "cutout", "compare", "arrays")
 FORMATS = ("mp4", "mkv", "png", "tiff")
+# What a stream can write: arrays and TIFF stacks are readable only once they are finished.
+LIVE_OUTPUTS = (*DEFAULT_OUTPUTS, "mask", "residual", "cutout", "compare")
+LIVE_FORMATS = ("mp4", "mkv", "png")
 PROJECTIONS = ("robust", "least-squares")
 
 # The settings that each method reads. Giving it any other is an error.
@@ -181,6 +184,7 @@ class StreamOptions:
     segment: float | None = None  # Seconds in each set of files; None is one set.
     preview: bool = False
     port: int | None = None  # Of the preview; None is any that is free.
+    camera: tuple[tuple[str, str], ...] = ()  # Names and values for the camera's driver.
 
     def __post_init__(self) -> None:
         require_positive("segment", self.segment)

@@ -11,7 +11,7 @@ import rpca_video
 ROWS = [
     {"__main__"},
     {"cli"},
-    {"batch", "api"},
+    {"batch", "api", "live", "online"},
     {"pipeline"},
     {"results", "references"},
     {"report", "synth"},

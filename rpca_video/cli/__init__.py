@@ -13,6 +13,7 @@ from rpca_video import __version__
 from rpca_video.cli.console import complain
 from rpca_video.cli.score import score
 from rpca_video.cli.separate import separate
+from rpca_video.cli.stream import stream
 from rpca_video.cli.synth import synth
 from rpca_video.errors import RpcaVideoError, explain
 
@@ -24,6 +25,7 @@ EXAMPLES = """\b
 Examples:
   rpca-video separate clip.mp4
   rpca-video separate recordings/ --recursive --jobs 4 -o results
+  rpca-video stream --preview
   rpca-video synth scene && rpca-video separate scene/clip.mp4 --truth scene
 
 \b
@@ -33,7 +35,7 @@ Exit codes:
 
 
 @click.group(
-    commands=[separate, score, synth],
+    commands=[separate, stream, score, synth],
     epilog=EXAMPLES,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": HELP_WIDTH},
 )

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import re
+
 import click
+
+# A URL's login. Click repeats an argument that it refuses, and a Path turns "//" into "/".
+LOGIN = re.compile(r"\b((?:rtsp|http)s?:/+).*@", re.IGNORECASE)
 
 
 def say(text: str) -> None:
@@ -18,7 +23,7 @@ def warn(text: str) -> None:
 
 
 def complain(text: str) -> None:
-    note(f"error: {text}")
+    note("error: " + LOGIN.sub(r"\1", text))
 
 
 def figure(value: float | None, pattern: str) -> str:

@@ -41,6 +41,13 @@ def parse_rate(text: str) -> float:
     return float(rate)
 
 
+def parse_setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise ValueError(f"{text!r} is not a setting; write it like video_size=1280x720")
+    return name, value
+
+
 def parse_outputs(text: str) -> tuple[str, ...]:
     """Read a comma-separated list. Order and repeats do not change what is written."""
     names = {name.strip() for name in text.split(",")} - {""}

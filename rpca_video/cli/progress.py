@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from tqdm import tqdm
+
+if TYPE_CHECKING:
+    from rpca_video.live.meter import Status
 
 # Seconds before a bar appears: quick work does not flicker.
 DELAY = 0.5
@@ -52,3 +55,34 @@ class Bars:
         if self._stage is not None:
             self._stage.close()
             self._stage = None
+
+
+class StatusLine:
+    """How a stream is doing. It has no end, so it gets no bar."""
+
+    def __init__(self, *, quiet: bool) -> None:
+        disable = True if quiet else None
+        self._line: tqdm[NoReturn] = tqdm(
+            bar_format="{elapsed} {desc}", leave=False, delay=DELAY, disable=disable
+        )
+
+    def show(self, status: Callable[[], Status]) -> None:
+        if self._line.update():  # True when it was time to draw.
+            now = status()
+            self._line.set_description_str(
+                f"{now.frames} frames, {now.dropped} dropped, {now.fps:.1f} frames/s, "
+                f"latency {now.latency_ms:.0f} ms"
+            )
+
+    def around(self, write: Callable[[str], None]) -> Callable[[str], None]:
+        """Return `write` with the status kept off the screen while it prints."""
+
+        def write_above(text: str) -> None:
+            with self._line.get_lock():
+                self._line.clear()
+                write(text)
+
+        return write_above
+
+    def close(self) -> None:
+        self._line.close()

@@ -89,6 +89,23 @@ PARAMETERS: list[click.Parameter] = [
     solver("--rank", type=int, metavar="N", help=f"Largest background rank. {_methods('rank')}"),
     solver("--tol", type=float, metavar="X", help=f"Stop at this residual. {_methods('tol')}"),
     solver("--max-iter", type=int, metavar="N", help=f"Iteration limit. {_methods('max_iter')}"),
+    solver(
+        "--refresh",
+        type=int,
+        metavar="FRAMES",
+        help=f"Renew the online model this often.  [default: {options.DEFAULT_REFRESH}]",
+    ),
+    solver(
+        "--window",
+        type=int,
+        metavar="FRAMES",
+        help=f"How far back the online model looks.  [default: {options.DEFAULT_WINDOW}]",
+    ),
+    solver(
+        "--projection",
+        type=click.Choice(options.PROJECTIONS),
+        help=f"How the online model is fitted to a frame.  [default: {options.PROJECTIONS[0]}]",
+    ),
     running("-j", "--jobs", type=int, metavar="N", help="Inputs at a time.  [default: 1]"),
     running("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
     running(

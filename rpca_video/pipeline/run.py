@@ -12,17 +12,17 @@ from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
-from rpca_video import __version__
 from rpca_video.clip import Pixels
 from rpca_video.errors import InputError, explain
 from rpca_video.options import Settings
+from rpca_video.pipeline.describe import describe_run
 from rpca_video.pipeline.job import Progress, frames_path, no_progress
 from rpca_video.pipeline.timed import TimedClip
-from rpca_video.references.fit import Fit, Size, first_number
+from rpca_video.references.fit import Fit, Size
 from rpca_video.references.masks import read_region
 from rpca_video.references.scene import open_scene
 from rpca_video.references.truth import Truth
-from rpca_video.report.document import FORMAT_VERSION, Report, describe_options, plain
+from rpca_video.report.document import Report
 from rpca_video.report.measures import Box, Energy, measure
 from rpca_video.report.usage import MemoryWatch, Stopwatch
 from rpca_video.separation import separate_clip
@@ -110,39 +110,8 @@ class Run:
 
     def report(self, memory: MemoryWatch) -> Report:
         """Describe the finished run."""
-        source, summary, energy = self.source, self._summary, self._energy
         truth = self._truth.conclude(self.plate) if self._truth else None
-        report = {
-            "format_version": FORMAT_VERSION,
-            "version": __version__,
-            "method": self._settings.separation.method,
-            "options": describe_options(self._settings),
-            "warnings": [*source.warnings, *summary.warnings],
-            "input": {
-                "path": self._path,
-                "width": source.layout.width,
-                "height": source.layout.height,
-                "frames": self._frames,
-                "first_frame": first_number(self._settings.reading.start, float(source.frame_rate)),
-                "duration": source.duration,
-                "bit_depth": source.bit_depth,
-                "damaged": source.damaged,
-            },
-            "solver": {
-                "rank": summary.rank,
-                "iterations": summary.iterations,
-                "converged": summary.converged,
-                "residual": summary.residual,
-            },
-            "foreground": {"share": energy.foreground_share},
-            "snr_db": {
-                "background": energy.background_snr,
-                "foreground": energy.foreground_snr,
-                "truth": truth["background"]["snr_db"] if truth and truth["background"] else None,
-            },
-            "truth": truth,
-            "timing": self.stopwatch.describe(self._frames),
-            "encoder": {"codec": None, "preset": None, "crf": None},
-            "peak_memory_mb": memory.peak_megabytes(),
-        }
-        return dict(plain(report))
+        findings = self._summary, self._energy, self._frames
+        report = describe_run(self._settings, self.source, *findings, self.stopwatch, memory, truth)
+        report["input"]["path"] = self._path and str(self._path)  # Not a sequence's input/.
+        return report

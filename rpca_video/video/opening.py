@@ -26,6 +26,7 @@ def open_source(
     fps: float | None = None,
     planar: bool = False,
     like: Source | None = None,
+    live: bool = False,
 ) -> Source:
     """Open a video, a TIFF stack, a .npy file, a folder of frames or one still image.
 
@@ -39,7 +40,7 @@ def open_source(
         raise InputError(
             f"{path}: {error.strerror or error}; check the name and its permissions"
         ) from error
-    return Source(path, reader, start=start, duration=duration, fps=fps, like=like)
+    return Source(path, reader, start=start, duration=duration, fps=fps, like=like, live=live)
 
 
 def array_source(

@@ -26,15 +26,17 @@ class Source:
 
     def __init__(
         self,
-        path: Path | None,
+        path: Path | str | None,
         reader: Reader,
         *,
         start: float = 0.0,
         duration: float | None = None,
         fps: float | None = None,
         like: Source | None = None,
+        live: bool = False,
     ) -> None:
         self.path = path
+        self.live = live  # Its writers must keep up, and leave playable files at any moment.
         self.bit_depth = reader.bit_depth
         self.stored_dtype = reader.stored_dtype
         self.frame_rate = as_rate(fps) if fps else reader.frame_rate
@@ -63,7 +65,7 @@ class Source:
 
     @property
     def variable_rate(self) -> bool:
-        return self._reader.variable_rate and not self._retimed
+        return self.live or (self._reader.variable_rate and not self._retimed)
 
     @property
     def damaged(self) -> bool:

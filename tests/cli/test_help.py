@@ -12,7 +12,7 @@ from tests.application import run_process
 HEAVY = {"numpy", "scipy", "numba", "cv2", "av", "tqdm", "psutil", "distributed"}
 
 
-@pytest.mark.parametrize("name", ["", "separate", "score", "synth"])
+@pytest.mark.parametrize("name", ["", "separate", "stream", "score", "synth"])
 def test_help_shows_examples_and_loads_nothing_heavy(name):
     at_exit = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
     done = run_process(*name.split(), "--help", prelude=at_exit)

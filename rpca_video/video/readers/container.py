@@ -14,14 +14,14 @@ from rpca_video.video.readers.reader import MAX_PIXELS
 
 # Formats that hold their own frames. Playlists and file lists, which make FFmpeg open other
 # files and URLs whatever the file is called, are not among them.
-_SELF_CONTAINED = (
+SELF_CONTAINED = (
     "mov,matroska,avi,mpegts,mpeg,asf,flv,live_flv,ogg,mxf,nut,rm,wtv,dv,dhav,ifv,cine,ser,ivf,"
     "yuv4mpegpipe,gif,apng,h264,hevc,vvc,av1,obu,m4v,mpegvideo,h263,vc1,mjpeg,jpeg_pipe,mpjpeg"
 )
 # Decoders count the padding of their rows too, so they get room above the stated limit.
-_DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS * 17 // 16)}
+DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS * 17 // 16)}
 # PyAV 18 fails on a title that is not UTF-8 unless told otherwise; 19 dropped the argument.
-_LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
+LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
 
 
 def file_url(path: Path) -> str:
@@ -30,10 +30,10 @@ def file_url(path: Path) -> str:
 
 
 def open_container(path: Path) -> InputContainer:
-    limits = {"format_whitelist": _SELF_CONTAINED, "protocol_whitelist": "file"}
+    limits = {"format_whitelist": SELF_CONTAINED, "protocol_whitelist": "file"}
     try:
         container: InputContainer = av.open(
-            file_url(path), "r", options=_DECODER_OPTIONS, container_options=limits, **_LENIENT
+            file_url(path), "r", options=DECODER_OPTIONS, container_options=limits, **LENIENT
         )
     except av.FFmpegError as error:
         raise InputError(
@@ -47,7 +47,7 @@ def demuxer_name(container: InputContainer) -> str:
     return container.format.name.partition(",")[0]
 
 
-def main_stream(path: Path, container: InputContainer) -> av.VideoStream:
+def main_stream(path: Path | str, container: InputContainer) -> av.VideoStream:
     """Return the video that a player would show, ready to decode: the default, the largest."""
     streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
     if not streams:
@@ -56,7 +56,7 @@ def main_stream(path: Path, container: InputContainer) -> av.VideoStream:
     if not streams:
         raise InputError(f"{path}: its codec is not supported; convert it to H.264")
     stream = max(streams, key=_prominence)
-    stream.codec_context.options = dict(_DECODER_OPTIONS)
+    stream.codec_context.options = dict(DECODER_OPTIONS)
     return stream
 
 

@@ -31,7 +31,7 @@ from rpca_video.video.readers.unpacking import Unpacker
 
 _INDEXED = "mov", "matroska"  # Where a seek lands on a key frame and keeps the timestamps.
 _SEEK_MARGIN = 1  # Seconds. Indexes go by decoding time, which runs ahead of display time.
-_FASTEST_RATE = 1000  # Per second. A guess this high is the container's tick, not a frame rate.
+FASTEST_RATE = 1000  # Per second. A guess this high is the container's tick, not a frame rate.
 
 
 class MovieReader(Reader):
@@ -46,12 +46,12 @@ class MovieReader(Reader):
             if all(stated_size):
                 check_size(path, *stated_size)
             self._demuxer = demuxer_name(container)
-            self._tick = _fraction(stream.time_base) or 1 / NOMINAL_RATE
-            self.frame_rate = _frame_rate(stream)
-            self.variable_rate = _fraction(stream.average_rate) not in (None, self.frame_rate)
+            self._tick = as_fraction(stream.time_base) or 1 / NOMINAL_RATE
+            self.frame_rate = frame_rate_of(stream)
+            self.variable_rate = as_fraction(stream.average_rate) not in (None, self.frame_rate)
             self._seconds = Fraction(container.duration or 0, av.time_base)
             self.expected_frames = stream.frames or round(self._seconds * self.frame_rate) or None
-            aspect = _fraction(stream.sample_aspect_ratio) or Fraction(1)
+            aspect = as_fraction(stream.sample_aspect_ratio) or Fraction(1)
         self._decoder = Decoder(path)
         first = self._decoder.first_frame()
         if first is None:
@@ -115,11 +115,11 @@ class MovieReader(Reader):
                 yield self._unpack(frame)
 
 
-def _fraction(ratio: Fraction | None) -> Fraction | None:
+def as_fraction(ratio: Fraction | None) -> Fraction | None:
     """PyAV 19 has a ratio type of its own, which is false when FFmpeg knows no value."""
     return Fraction(ratio.numerator, ratio.denominator) if ratio else None
 
 
-def _frame_rate(stream: av.VideoStream) -> Fraction:
-    guessed, average = _fraction(stream.guessed_rate), _fraction(stream.average_rate)
-    return guessed if guessed and guessed < _FASTEST_RATE else average or guessed or NOMINAL_RATE
+def frame_rate_of(stream: av.VideoStream) -> Fraction:
+    guessed, average = as_fraction(stream.guessed_rate), as_fraction(stream.average_rate)
+    return guessed if guessed and guessed < FASTEST_RATE else average or guessed or NOMINAL_RATE

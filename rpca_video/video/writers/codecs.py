@@ -17,6 +17,9 @@ from rpca_video.video.source import Source
 from rpca_video.video.writers.movie import Encoding, MovieSink
 
 _H264_OPTIONS = {"preset": "veryfast", "crf": "20"}
+# The only preset at which two cores encode two 1080p videos at 30 frames/s and still separate
+# them. It holds no frames back, and a key frame every 60 makes a recording quick to seek in.
+_LIVE_H264_OPTIONS = _H264_OPTIONS | {"preset": "ultrafast", "tune": "zerolatency", "g": "60"}
 
 
 def h264_sink(path: Path, source: Source, layout: Layout) -> MovieSink:
@@ -35,9 +38,8 @@ def h264_sink(path: Path, source: Source, layout: Layout) -> MovieSink:
             pixels = np.pad(pixels, padding[: pixels.ndim], mode="edge")
         return _wrap(convert(pixels, even, target, colour), "yuv420p")
 
-    encoding = Encoding(
-        "libx264", "yuv420p", width, height, colour, target.black == 0, _H264_OPTIONS
-    )
+    options = _LIVE_H264_OPTIONS if source.live else _H264_OPTIONS
+    encoding = Encoding("libx264", "yuv420p", width, height, colour, target.black == 0, options)
     sink = MovieSink(path, encoding, source, prepare)
     if even != layout:
         sink.warnings.append(
@@ -78,7 +80,8 @@ def prores_sink(path: Path, source: Source) -> MovieSink:
 
     width, height = source.layout.width, source.layout.height
     options = {"profile": "4"}  # 4444, the first with alpha.
-    encoding = Encoding("prores_aw", stored, width, height, source.colour, False, options)
+    codec = "prores_ks" if width % 2 else "prores_aw"  # The faster one refuses odd widths.
+    encoding = Encoding(codec, stored, width, height, source.colour, False, options)
     return MovieSink(path, encoding, source, prepare)
 
 

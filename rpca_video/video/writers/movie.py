@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -21,6 +22,14 @@ _MOST_ENCODER_THREADS = 8  # Each holds frames of its own, and several encoders 
 # Ticks per second. Fewer could not keep close frames apart; with more, MP4's 32-bit frame
 # durations would end before a pause of half an hour does.
 _FEWEST_TICKS, _MOST_TICKS = 1000, 1_200_000
+# A live file is a chain of one-second pieces, each handed to the system as soon as it is whole,
+# so it plays without an ending. An MP4's closing index would only grow in memory.
+_LIVE_QUICKTIME = {
+    "movflags": "+empty_moov+frag_keyframe+default_base_moof+skip_trailer",
+    "frag_duration": "1000000",
+    "flush_packets": "1",
+}
+_LIVE_MATROSKA = {"cluster_time_limit": "1000", "flush_packets": "1"}
 
 
 @dataclass(frozen=True)
@@ -52,9 +61,12 @@ class MovieSink(Sink):
         self._held: av.VideoFrame | None = None  # Its duration ends with the next frame.
         self._held_at = -1
         self._durations: dict[int | None, int] = {}
+        self._playable_bytes = 0  # Of a live file: up to the end of its last whole piece.
 
         quicktime = {"movflags": "+faststart", "movie_timescale": str(self._ticks)}
         options = {} if path.suffix == ".mkv" else quicktime
+        if source.live:
+            options |= _LIVE_MATROSKA if path.suffix == ".mkv" else _LIVE_QUICKTIME
         self._container = av.open(file_url(path), "w", container_options=options)
         stream = self._container.add_stream(encoding.codec, source.frame_rate, encoding.options)
         assert isinstance(stream, av.VideoStream)
@@ -64,7 +76,9 @@ class MovieSink(Sink):
         context.pix_fmt = encoding.pixel_format
         context.time_base = stream.time_base = Fraction(1, self._ticks)
         context.thread_type = "AUTO"
-        context.thread_count = min(thread_count(), _MOST_ENCODER_THREADS)
+        # Live, an encoder that takes every core for a moment makes the next frame late.
+        cores = max(1, thread_count() // 2) if source.live else thread_count()
+        context.thread_count = min(cores, _MOST_ENCODER_THREADS)
         self._tag(context)
 
     def put(self, pixels: Pixels, time: Fraction) -> None:
@@ -82,7 +96,11 @@ class MovieSink(Sink):
         if complete:
             self._encode_held(max(1, round(self._source.last_frame_duration * self._ticks)))
             self._encode(None)
-        self._container.close()
+        try:
+            self._container.close()
+        finally:
+            if self._playable_bytes and not complete:  # A full disk leaves half a piece.
+                os.truncate(self.path, self._playable_bytes)
 
     def _tag(self, target: av.VideoFrame | av.VideoCodecContext) -> None:
         colour = self._encoding.colour
@@ -100,6 +118,8 @@ class MovieSink(Sink):
         for packet in self._stream.encode(frame):
             packet.duration = self._durations.pop(packet.pts, 0)  # Encoders drop it.
             self._container.mux(packet)
+            if self._source.live:
+                self._playable_bytes = self.path.stat().st_size
 
 
 def _whole(text: str | None) -> int | None:

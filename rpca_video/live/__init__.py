@@ -1,0 +1,1 @@
+"""A camera, URL, pipe or file separated as it plays, and recorded until it is stopped."""

@@ -1,0 +1,69 @@
+"""What a stream's SOURCE names, and how it is spoken of without giving away a password."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
+
+from rpca_video.errors import OptionError
+
+SCHEMES = ("rtsp", "rtsps", "http", "https")
+CAMERA_PREFIX = "video="  # Before a camera's name, as FFmpeg writes it on Windows.
+LONGEST_LABEL = 60  # Characters. It leaves room for a date in a folder's name.
+
+
+@dataclass(frozen=True)
+class Address:
+    kind: Literal["camera", "network", "pipe", "file"]
+    name: str  # For messages and reports.
+    label: str  # For a folder's name.
+    target: str = field(repr=False)  # What is opened. It alone may hold a password.
+
+
+def parse_address(text: str) -> Address:
+    if text == "-":
+        return Address("pipe", "stdin", "stdin", "pipe:0")
+    if re.fullmatch(r"[0-9]{1,4}", text):
+        return Address("camera", f"camera {text}", f"camera{text}", text)
+    if text.startswith(CAMERA_PREFIX):
+        name = text.removeprefix(CAMERA_PREFIX)
+        return Address("camera", f"camera {name}", _label(name), text)
+    if "://" in text:
+        return _parse_url(text)
+    path = Path(text)
+    if path.is_char_device() or text.startswith(("/dev/video", "/dev/v4l/")):
+        return Address("camera", text, _label(path.name), text)
+    if path.is_fifo():
+        return Address("pipe", text, _label(path.stem), f"file:{path.absolute()}")
+    if re.search(":.*@", text) and not path.exists():
+        raise OptionError("SOURCE is no file and no URL; a URL begins with rtsp:// or http://")
+    return Address("file", text, _label(path.resolve().stem), text)
+
+
+def _parse_url(text: str) -> Address:
+    """No message here repeats the URL: until it is understood, any part may be the password."""
+    scheme, _, rest = text.partition("://")
+    if scheme.lower() not in SCHEMES:
+        raise OptionError(f"that kind of URL is not supported; give one of {', '.join(SCHEMES)}")
+    try:
+        parts = urlsplit(text)
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = None
+    if not host or "@" in parts.path + parts.query + parts.fragment:
+        raise OptionError(
+            "cannot tell the URL's host; write it like rtsp://user:password@host:554/path, "
+            "with %2F, %3F, %23 and %40 for any other / ? # and @"
+        )
+    # Cameras also take their login in the query, or as name=value pairs in the path.
+    path = re.split("[=&;]", parts.path)[0]
+    name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
+    label = _label(f"{host}-{port or ''}-{path}")
+    return Address("network", name, label, f"{parts.scheme}://{rest}")
+
+
+def _label(text: str) -> str:
+    return re.sub(r"[^\w.]+", "-", text)[:LONGEST_LABEL].strip("-.") or "stream"

@@ -1,0 +1,126 @@
+"""The thread that opens and reads a source, so that a silent one never holds up a stop."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, wait
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from threading import Event, Thread
+
+from rpca_video.errors import OptionError
+from rpca_video.live.address import Address
+from rpca_video.live.backlog import Arrival, Backlog
+from rpca_video.live.receiver import Outages, Receiver
+from rpca_video.options import ReadOptions
+from rpca_video.pipeline.job import frames_path
+from rpca_video.video import Source, open_source
+from rpca_video.video.readers.reader import Request
+
+STOP_POLL = 0.1  # Seconds between looks at whether to stop, while no frame comes.
+# Seconds for which a camera's frames may come ahead of their time: those that piled up while we
+# started. After that a frame is due as it arrives, whatever the camera's clock says.
+CATCH_UP = 3.0
+OVERTIME = 1.0  # Seconds that the frames of a duration may be late. A dead source ends after it.
+
+
+class Feed:
+    def __init__(
+        self,
+        address: Address,
+        reading: ReadOptions,
+        camera: Mapping[str, str],
+        *,
+        planar: bool,
+        tell: Callable[[str], None],
+    ) -> None:
+        if camera and address.kind != "camera":
+            raise OptionError(f"camera options do not apply to {address.name}; leave them out")
+        if reading.fps and address.kind in ("camera", "network"):
+            raise OptionError(f"fps does not apply to {address.name}, which sets its own pace")
+        self.outages = Outages()
+        self._address, self._reading, self._camera = address, reading, camera
+        self._planar, self._tell = planar, tell
+        self._backlog = Backlog()
+        self._opened: Future[Source] = Future()
+        self._failure: Exception | None = None
+        self._warm, self._closed = Event(), Event()
+        self._origin = math.inf  # When the stream's time was 0, on the monotonic clock.
+        # A daemon, because nothing can interrupt a read from a silent pipe.
+        self._thread = Thread(target=self._pump, name="rpca-video-feed", daemon=True)
+
+    @property
+    def dropped(self) -> int:
+        return self._backlog.dropped
+
+    def open(self, stopping: Callable[[], bool]) -> Source | None:
+        """Wait for the source's first frame; None if the stream is stopped before it."""
+        self._thread.start()
+        while not stopping():
+            if wait([self._opened], STOP_POLL).done:
+                return self._opened.result()
+        return None
+
+    def arrivals(self, stopping: Callable[[], bool]) -> Iterator[Arrival]:
+        """Yield at least one frame, and more until the source ends, time is up, or a stop."""
+        deadline = (self._reading.duration or math.inf) + OVERTIME
+        while not (self._warm.is_set() and stopping()):
+            ended = self._backlog.ended
+            if arrival := self._backlog.take(STOP_POLL):
+                yield arrival
+                if not self._warm.is_set():  # The first frame loads the kernels and encoders.
+                    self._origin = time.monotonic()
+                    self._warm.set()
+            elif ended or time.monotonic() - self._origin > deadline:
+                break
+        if self._failure:
+            raise self._failure
+
+    def close(self) -> None:
+        if not self._closed.is_set():
+            self._closed.set()
+            self._warm.set()
+            self._backlog.end()
+            self._thread.join(OVERTIME)
+
+    def _pump(self) -> None:
+        try:
+            source = self._open_source()
+            self._opened.set_result(source)
+            self._read(source)
+        except Exception as error:  # Raised again on the thread that waits for frames.
+            self._failure = error
+            if not self._opened.done():
+                self._opened.set_exception(error)
+        finally:
+            self._backlog.end()
+
+    def _open_source(self) -> Source:
+        address, reading = self._address, self._reading
+        if address.kind == "file":
+            path = frames_path(Path(address.target))
+            return open_source(path, planar=self._planar, live=True, **asdict(reading))
+        request = Request(reading.gray, reading.scale, self._planar)
+        receiver = Receiver(address, request, self._camera, self._closed, self._tell)
+        self.outages = receiver.outages
+        return Source(address.name, receiver, duration=reading.duration, fps=reading.fps, live=True)
+
+    def _read(self, source: Source) -> None:
+        kind = self._address.kind
+        can_wait = kind != "camera" and not self._address.name.startswith("rtsp")
+        with closing(source.frames()) as frames:
+            for frame in frames:
+                due = self._origin + frame.time if frame.index else time.monotonic()
+                if kind == "file":
+                    self._closed.wait(due - time.monotonic())
+                if self._closed.is_set():
+                    return
+                now = time.monotonic()
+                early = due > now and (can_wait or now - self._origin < CATCH_UP)
+                # A file that is decoded too slowly is late, though each frame has only just come.
+                arrived = min(now, due) if kind == "file" else now
+                self._backlog.put(Arrival(frame, arrived, due if early else arrived))
+                self._warm.wait()

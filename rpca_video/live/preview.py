@@ -1,0 +1,132 @@
+"""The preview's server. Viewers ask for the newest picture, so the stream never waits for one."""
+
+from __future__ import annotations
+
+import re
+import socketserver
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from importlib.resources import files
+from threading import Lock, Thread
+from typing import Any
+
+import cv2
+import numpy as np
+
+from rpca_video.clip import Frame, Layout, Pixels
+from rpca_video.errors import OutputError
+from rpca_video.live.meter import Status
+from rpca_video.report.document import to_json
+from rpca_video.results import pictures
+from rpca_video.separation.step import Step
+from rpca_video.video import Source
+from rpca_video.video.convert import convert, rgb8
+
+HOST = "127.0.0.1"
+# Any other name is a web page that pointed its own domain at this computer. Any port will do,
+# as a tunnel may change it.
+OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]+)?", re.IGNORECASE)
+HEADERS = {
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",  # No other page may embed the picture.
+    "X-Frame-Options": "DENY",
+}
+PANEL_WIDTH = 640  # Pixels. Three of them fill a 1080p screen.
+REDRAW_SECONDS = 0.1  # However many viewers ask, drawing takes a bounded share of a core.
+VIEWER_TIMEOUT = 10  # Seconds after which a stuck viewer's thread is let go.
+SHUTDOWN_POLL = 0.1  # Seconds.
+
+
+class Preview(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    allow_reuse_address = sys.platform != "win32"  # There it would share a port that is in use.
+
+    def __init__(self, port: int | None, status: Callable[[], Status]) -> None:
+        try:
+            super().__init__((HOST, port or 0), _Handler)
+        except OSError as error:
+            raise OutputError(
+                f"cannot serve the preview on port {port}: {error.strerror}; choose another --port"
+            ) from error
+        self.url = f"http://{HOST}:{self.server_address[1]}/"
+        self.status = status
+        self._newest: tuple[Step, Source] | None = None
+        self._drawing = Lock()
+        self._picture, self._drawn = b"", -REDRAW_SECONDS
+        Thread(target=self.serve_forever, args=[SHUTDOWN_POLL], daemon=True).start()
+
+    def show(self, step: Step, source: Source) -> None:
+        self._newest = step, source
+
+    def picture(self) -> bytes:
+        """Return input, background and foreground side by side as a JPEG; empty before a frame."""
+        with self._drawing:
+            if self._newest and time.monotonic() - self._drawn >= REDRAW_SECONDS:
+                self._picture, self._drawn = _draw(*self._newest), time.monotonic()
+            return self._picture
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()
+        with self._drawing:  # A daemon thread must not be inside OpenCV when Python exits.
+            self._newest = None
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Preview
+    timeout = VIEWER_TIMEOUT
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # The viewer went away.
+            super().handle()
+
+    def do_GET(self) -> None:
+        path = self.path.partition("?")[0]
+        if not OWN_HOST.fullmatch(self.headers.get("Host", "")):
+            self.send_error(HTTPStatus.FORBIDDEN)
+        elif path == "/":
+            self._send("text/html", files("rpca_video.live").joinpath("preview.html").read_bytes())
+        elif path == "/status.json":
+            self._send("application/json", to_json(self.server.status()._asdict()).encode())
+        elif path == "/frame.jpg" and (picture := self.server.picture()):
+            self._send("image/jpeg", picture)
+        else:
+            self.send_error(HTTPStatus.NOT_FOUND)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Only the command line prints."""
+
+    def _send(self, kind: str, body: bytes) -> None:
+        self.send_response(HTTPStatus.OK)
+        for name, value in (HEADERS | {"Content-Type": kind, "Content-Length": len(body)}).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+def _draw(step: Step, source: Source) -> bytes:
+    layout = source.layout
+    scale = min(1.0, PANEL_WIDTH / layout.width)
+    width, height = (2 * max(1, round(side * scale / 2)) for side in (layout.width, layout.height))
+    small = replace(layout, width=width, height=height)
+    pixels, background = (
+        _shrink(each, layout, small) for each in (step.frame.pixels, step.background)
+    )
+    mask = cv2.resize(step.mask.view(np.uint8), (width, height)) > 0
+    frame = Frame(step.frame.index, step.frame.time, lambda: pixels)
+    wide = pictures.compare_layout(small)
+    panels = pictures.compare(Step(frame, background, mask), small)
+    rgb = convert(panels, wide, rgb8(wide), source.colour)
+    return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].tobytes()
+
+
+def _shrink(pixels: Pixels, layout: Layout, small: Layout) -> Pixels:
+    shrunk = np.empty(small.shape, pixels.dtype)
+    for plane, target in zip(layout.planes(pixels), small.planes(shrunk), strict=True):
+        cv2.resize(plane, (target.shape[1], target.shape[0]), target)
+    return shrunk

@@ -1,0 +1,192 @@
+"""`rv.OnlineSeparator`: frames handed in one at a time, each answered at once."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rpca_video.clip import Layout, Mask, Pixels
+from rpca_video.errors import InputError, RpcaVideoError
+from rpca_video.options import (
+    DEFAULT_REFRESH,
+    DEFAULT_SENSITIVITY,
+    DEFAULT_WINDOW,
+    PROJECTIONS,
+    SeparationOptions,
+    SolverOptions,
+)
+from rpca_video.references.fit import Fit, Size
+from rpca_video.references.masks import read_region
+from rpca_video.references.scene import open_scene
+from rpca_video.separation.model.backdrop import Wishes
+from rpca_video.separation.offline import EMPTY_FRAMES
+from rpca_video.separation.online import Tracker
+from rpca_video.separation.sampling import take_sample
+from rpca_video.separation.step import Summary
+from rpca_video.video import array_source
+from rpca_video.video.convert import UINT8
+
+Picture = str | os.PathLike[str] | ArrayLike
+
+# Only uint8 states its white. For other types it is judged from the first frame, which may be
+# dark. It was wrong if this share of a later frame lies a whole range beyond it; a lamp does not.
+BEYOND_WHITE = 0.25
+LOOKS_PER_SIDE = 32  # That share is taken on a grid of this many rows and columns.
+
+
+@dataclass(frozen=True, eq=False)
+class OnlineStep:
+    """One separated frame. `background + foreground` is the frame.
+
+    Attributes:
+        background: the frame's shape and units; its type too for uint8, uint16 and floats.
+        mask: boolean (height, width); true where something moves.
+    """
+
+    background: Pixels = field(repr=False)
+    mask: Mask = field(repr=False)
+    _frame: Pixels = field(repr=False)
+
+    @cached_property
+    def foreground(self) -> NDArray[np.float32]:
+        """The frame minus the background, signed and not masked. Worked out on first use."""
+        difference: Pixels = np.subtract(self._frame, self.background, dtype=np.float32)
+        return difference
+
+
+class OnlineSeparator:
+    """Separates each frame using only that frame and earlier ones, in memory that stays flat.
+
+    The keywords are the options of `rpca-video stream`, with `lam` for --lambda. `ignore` and
+    `background` are paths or arrays. The model is renewed on a thread of its own. By default a
+    renewal takes effect at a fixed frame, so results repeat; with `live`, whenever it is ready,
+    so `update` never waits for it.
+    """
+
+    def __init__(
+        self,
+        refresh: int = DEFAULT_REFRESH,
+        *,
+        window: int = DEFAULT_WINDOW,
+        projection: str = PROJECTIONS[0],
+        sensitivity: float = DEFAULT_SENSITIVITY,
+        ignore: Picture | None = None,
+        background: Picture | None = None,
+        lam: float | None = None,
+        rank: int | None = None,
+        tol: float | None = None,
+        max_iter: int | None = None,
+        max_memory: int | None = None,
+        live: bool = False,
+    ) -> None:
+        solver = SolverOptions(lam, rank, tol, max_iter)
+        self._options = SeparationOptions(
+            "online", solver, sensitivity, max_memory, refresh, window, projection
+        )
+        self._ignore, self._empty_scene, self._live = _keep(ignore), _keep(background), live
+        self._model: _Model | None = None
+        self._closed = False
+
+    def update(self, frame: ArrayLike) -> OnlineStep:
+        """Separate a frame of shape (height, width) or, in RGB, (height, width, 3).
+
+        The frame is copied, so its buffer may be reused. Raises `InputError` if it differs from
+        the first in shape or type, or is not finite; the model is then as it was before.
+        """
+        frame = np.asarray(frame)
+        self._check(frame)
+        if self._model is None or self._model.is_outgrown_by(frame):
+            self._start(frame)
+        assert self._model is not None
+        pixels = np.array(frame, self._model.layout.dtype, order="C")
+        background, mask = self._model.tracker.update(pixels)
+        if frame.dtype.kind == "f":
+            background = background.astype(frame.dtype, copy=False)
+        return OnlineStep(background, mask, pixels)
+
+    @property
+    def plate(self) -> Pixels:
+        """The empty scene as it is known now."""
+        if self._model is None:
+            raise InputError("there is no plate before the first frame; call update first")
+        return self._model.tracker.plate().copy()
+
+    @property
+    def refreshes(self) -> int:
+        """How often the model has been renewed."""
+        return self._model.tracker.refreshes if self._model else 0
+
+    def close(self) -> None:
+        """End the renewing thread now, rather than when this object is collected."""
+        self._closed = True
+        if self._model:
+            self._model.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _check(self, frame: Pixels) -> None:
+        if self._closed:
+            raise RpcaVideoError("this OnlineSeparator is closed; make a new one")
+        if self._model and (frame.shape, frame.dtype) != (self._model.layout.shape, self._dtype):
+            raise InputError(
+                f"the frame is {frame.dtype} of shape {frame.shape}, but the first was "
+                f"{self._dtype} of shape {self._model.layout.shape}; "
+                "convert it, or make a new OnlineSeparator"
+            )
+        if frame.ndim < 2 or frame.shape[2:] not in ((), (3,)) or frame.dtype.kind not in "uif":
+            raise InputError(
+                f"the frame is {frame.dtype} of shape {frame.shape}; "
+                "give numbers of shape (height, width) or (height, width, 3)"
+            )
+        if frame.dtype.kind == "f" and not np.isfinite(frame).all():
+            raise InputError("the frame has NaN or infinite values; replace them with numbers")
+
+    def _start(self, frame: Pixels) -> None:
+        source = array_source(frame[None])
+        fit = Fit("the frame", Size.of(source.layout))
+        ignore = None if self._ignore is None else read_region(self._ignore, fit)
+        empty = []
+        if self._empty_scene is not None:
+            scene = open_scene(self._empty_scene, fit, source)
+            empty = [each.pixels for each in take_sample(scene.frames(), EMPTY_FRAMES)]
+        wishes = Wishes(self._options.sensitivity, ignore)
+        tracker = Tracker(
+            source.layout, self._options, wishes, Summary(), live=self._live, empty=empty
+        )
+        self._model = _Model(source.layout, tracker)
+        self._dtype: np.dtype[Any] = frame.dtype
+
+
+class _Model:
+    """A tracker with the levels that it was made for. Dropping it ends the tracker's thread."""
+
+    def __init__(self, layout: Layout, tracker: Tracker) -> None:
+        self.layout, self.tracker = layout, tracker
+        self.close = weakref.finalize(self, tracker.close)
+
+    def is_outgrown_by(self, frame: Pixels) -> bool:
+        layout = self.layout
+        if layout.dtype == UINT8:
+            return False
+        sample = frame[
+            :: 1 + layout.height // LOOKS_PER_SIDE, :: 1 + layout.width // LOOKS_PER_SIDE
+        ]
+        return bool(np.mean(sample > 2 * layout.white - layout.black) > BEYOND_WHITE)
+
+
+def _keep(picture: Picture | None) -> Path | Pixels | None:
+    """An array is copied, as it is first read when the first frame comes."""
+    if picture is None:
+        return None
+    return Path(picture) if isinstance(picture, str | os.PathLike) else np.array(picture)
