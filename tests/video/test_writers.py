@@ -217,3 +217,13 @@ def test_an_interruption_passes_through_and_leaves_no_thread(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         interrupted()
     assert set(threading.enumerate()) <= before
+
+
+def test_a_cutout_movie_keeps_an_odd_size(tmp_path):
+    source = array_source(np.full((2, 9, 11, 3), 200, np.uint8))
+    mask = np.tri(9, 11, dtype=bool)
+    with open_cutout_writer(tmp_path, "mp4", source) as writer:
+        for frame in source.frames():
+            writer.write(frame.pixels, mask, frame.time)
+    rgba = first_frame(writer.path).to_ndarray(format="rgba")
+    np.testing.assert_array_equal(rgba[..., 3], mask * 255)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
@@ -62,6 +63,7 @@ class MovieSink(Sink):
         self._held_at = -1
         self._durations: dict[int | None, int] = {}
         self._playable_bytes = 0  # Of a live file: up to the end of its last whole piece.
+        self._torn = False
 
         quicktime = {"movflags": "+faststart", "movie_timescale": str(self._ticks)}
         options = {} if path.suffix == ".mkv" else quicktime
@@ -96,11 +98,8 @@ class MovieSink(Sink):
         if complete:
             self._encode_held(max(1, round(self._source.last_frame_duration * self._ticks)))
             self._encode(None)
-        try:
+        with self._whole_pieces():
             self._container.close()
-        finally:
-            if self._playable_bytes and not complete:  # A full disk leaves half a piece.
-                os.truncate(self.path, self._playable_bytes)
 
     def _tag(self, target: av.VideoFrame | av.VideoCodecContext) -> None:
         colour = self._encoding.colour
@@ -117,9 +116,23 @@ class MovieSink(Sink):
     def _encode(self, frame: av.VideoFrame | None) -> None:
         for packet in self._stream.encode(frame):
             packet.duration = self._durations.pop(packet.pts, 0)  # Encoders drop it.
-            self._container.mux(packet)
-            if self._source.live:
-                self._playable_bytes = self.path.stat().st_size
+            with self._whole_pieces():
+                self._container.mux(packet)
+
+    @contextmanager
+    def _whole_pieces(self) -> Iterator[None]:
+        """Cut a live file back if a write fails: players stumble over half a piece."""
+        try:
+            yield
+        except OSError:
+            self._torn = True
+            raise
+        finally:
+            with suppress(FileNotFoundError):  # It is made with its first packet.
+                if self._source.live and self._torn:
+                    os.truncate(self.path, self._playable_bytes)
+                elif self._source.live:
+                    self._playable_bytes = self.path.stat().st_size
 
 
 def _whole(text: str | None) -> int | None:

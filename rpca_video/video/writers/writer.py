@@ -51,6 +51,7 @@ class _QueuedWriter:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="rpca-video-writer")
         self._pending: deque[Future[None]] = deque()
         self._closed = False
+        self._failure: Exception | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -68,6 +69,8 @@ class _QueuedWriter:
         try:
             self._wait(room=0)
             with writing_to(self.path):
+                if self._failure:
+                    raise self._failure
                 self._sink.close(complete=True)
             self._closed = True
         finally:
@@ -81,8 +84,17 @@ class _QueuedWriter:
                 self._sink.close(complete=False)
 
     def _submit(self, work: Callable[[], None]) -> None:
-        self._pending.append(self._thread.submit(work))
+        self._pending.append(self._thread.submit(self._attempt, work))
         self._wait(room=_QUEUED_FRAMES)
+
+    def _attempt(self, work: Callable[[], None]) -> None:
+        """A sink that has failed gets no more frames: its next error would hide the cause."""
+        if self._failure is None:
+            try:
+                work()
+            except Exception as error:
+                self._failure = error
+                raise
 
     def _wait(self, room: int) -> None:
         with writing_to(self.path):

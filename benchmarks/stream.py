@@ -1,0 +1,100 @@
+"""Drops, latency and memory of `rpca-video stream`: python -m benchmarks.stream DATA_FOLDER
+
+The real command plays clips/car-detection.mp4 in a loop: at 1080p, and for 100,000 small frames.
+"""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from itertools import cycle, islice, repeat
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+
+import av
+import psutil
+
+from benchmarks.harness import Table, main
+
+CLIP = "clips/car-detection.mp4"
+RATE = 30
+SECONDS = 60  # Of 1080p: longer than the default window, so that the last refreshes are full size.
+SOAK_FRAMES = 100_000
+SOAK_SIZE = 320, 180
+SOAK_SAMPLES = 10
+
+
+def pictures(data: Path, width: int, height: int) -> Iterator[av.VideoFrame]:
+    with av.open(data / CLIP) as container:
+        for frame in container.decode(video=0):
+            yield av.VideoFrame.from_ndarray(
+                frame.reformat(width, height, "yuv420p").to_ndarray(), "yuv420p"
+            )
+
+
+def command(source: object, folder: Path, *more: str) -> list[str]:
+    stream = [sys.executable, "-m", "rpca_video", "stream", str(source)]
+    return [*stream, "-o", str(folder), "--json", "-q", *more]
+
+
+def write_1080p(data: Path, path: Path) -> None:
+    with av.open(path, "w") as container:
+        stream = container.add_stream("libx264", RATE, {"preset": "veryfast"})
+        stream.width, stream.height = 1920, 1080
+        looped = (frame for _ in repeat(None) for frame in pictures(data, 1920, 1080))
+        for frame in islice(looped, SECONDS * RATE):
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+
+
+def real_time(data: Path, folder: Path) -> Table:
+    clip = folder / "1080p.mp4"
+    write_1080p(data, clip)
+    subprocess.check_output(command(clip, folder, "--duration", "8"))  # Compiles the kernels.
+    report = json.loads(subprocess.check_output(command(clip, folder)))
+    live = report["stream"]
+    counts = f"{live['frames']} frames, {live['dropped']} dropped, {live['refreshes']} refreshes"
+    rows = [
+        [name, *(f"{live[f'{name}_ms'][level]:.1f}" for level in ("p50", "p95", "p99", "max"))]
+        for name in ("processing", "latency")
+    ]
+    title = (
+        f"1080p at {RATE} frames/s, default outputs: {counts}, {report['peak_memory_mb']:.0f} MB"
+    )
+    return Table(title, ["ms per frame", "median", "95%", "99%", "longest"], rows)
+
+
+def send(data: Path, pipe: IO[Any]) -> Iterator[int]:
+    """Write Y4M as fast as it is read, and yield the count of frames at even intervals."""
+    width, height = SOAK_SIZE
+    frames = [frame.to_ndarray().tobytes() for frame in pictures(data, width, height)]
+    pipe.write(f"YUV4MPEG2 W{width} H{height} F{RATE}:1 Ip C420mpeg2\n".encode())
+    for count, frame in enumerate(islice(cycle(frames), SOAK_FRAMES), 1):
+        pipe.write(b"FRAME\n" + frame)
+        if count % (SOAK_FRAMES // SOAK_SAMPLES) == 0:
+            yield count
+
+
+def soak(data: Path, folder: Path) -> Table:
+    with psutil.Popen(command("-", folder), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        rows = [
+            [f"{count:,}", f"{child.memory_info().rss / 2**20:.0f}", child.num_threads()]
+            for count in send(data, child.stdin)
+        ]
+        live = json.loads(child.communicate()[0])["stream"]
+    counts = f"{live['frames']:,} frames, {live['dropped']} dropped, {live['refreshes']} refreshes"
+    title = f"Soak at {SOAK_SIZE[0]}×{SOAK_SIZE[1]} from a pipe: {counts}"
+    return Table(title, ["frames", "resident MB", "threads"], rows)
+
+
+def tables(data: Path) -> Iterator[Table]:
+    for measure in (real_time, soak):
+        with TemporaryDirectory() as folder:
+            yield measure(data, Path(folder))
+
+
+if __name__ == "__main__":
+    main(tables, __doc__)

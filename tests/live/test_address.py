@@ -1,0 +1,55 @@
+import pytest
+
+from rpca_video.errors import OptionError
+from rpca_video.live.address import parse_address
+from tests.live.rig import PASSWORD
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "name", "label"),
+    [
+        ("0", "camera", "camera 0", "camera0"),
+        ("/dev/video97", "camera", "/dev/video97", "video97"),
+        ("video=Front Door", "camera", "camera Front Door", "Front-Door"),
+        ("-", "pipe", "stdin", "stdin"),
+        ("clips/12:30.mp4", "file", "clips/12:30.mp4", "12-30"),
+        ("RTSP://cam:8554/a/b", "network", "rtsp://cam:8554/a/b", "cam-8554-a-b"),
+        (f"rtsp://me:{PASSWORD}@cam/main", "network", "rtsp://cam/main", "cam-main"),
+        (f"rtsp://me:a@{PASSWORD}@cam", "network", "rtsp://cam", "cam"),
+        (f"http://cam/video?pwd={PASSWORD}", "network", "http://cam/video", "cam-video"),
+        (f"rtsp://cam/user=me_password={PASSWORD}", "network", "rtsp://cam/user", "cam-user"),
+    ],
+)
+def test_a_source_is_named_without_its_password(text, kind, name, label):
+    address = parse_address(text)
+
+    assert (address.kind, address.name, address.label) == (kind, name, label)
+    assert PASSWORD not in repr(address)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"rtsp://me:{PASSWORD}/x@cam/main",
+        f"rtsp://me:12#{PASSWORD}@cam/main",
+        f"rtsp://me:[{PASSWORD}@cam/main",
+        f"rtsp://me:{PASSWORD}",
+        f"ftp://me:{PASSWORD}@cam/main",
+        f"me:{PASSWORD}@cam/main",
+    ],
+)
+def test_a_url_that_is_not_understood_is_refused_unquoted(text):
+    with pytest.raises(OptionError) as refusal:
+        parse_address(text)
+
+    assert PASSWORD not in str(refusal.value)
+    assert refusal.value.__context__ is None
+
+
+@pytest.mark.parametrize("before", [("stream", "clip.mp4"), ("separate",)])
+def test_a_url_in_the_wrong_place_is_quoted_without_its_password(command, before):
+    done = command(*before, f"rtsp://me:{PASSWORD}@127.0.0.1/main")
+
+    assert done.code in (1, 2)
+    assert "127.0.0.1/main" in done.err
+    assert PASSWORD not in done.out + done.err
