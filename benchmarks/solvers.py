@@ -11,7 +11,7 @@ from benchmarks.harness import Table, as_matrix, load_frames, main, timed
 from rpca_video.options import DEFAULT_TAU
 from tests.solvers import reference
 
-SIZE, RANK, CORRUPTED = 500, 25, 0.05  # The first row of Table 1 in Candès et al. 2011.
+SIZE, RANK, CORRUPTED = 300, 15, 0.05  # As in Candès et al. 2011, but small enough for `ist`.
 ITERATIONS, OBSERVED = 100, 0.6
 UNREACHABLE_TOL = 1e-30  # So that both sides take every iteration.
 

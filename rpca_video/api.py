@@ -14,9 +14,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from rpca_video.clip import Layout, Mask, Pixels
 from rpca_video.compute.memory import available_memory
-from rpca_video.errors import InputError
+from rpca_video.errors import InputError, OptionError
 from rpca_video.options import (
     DEFAULT_SENSITIVITY,
+    MissingOptions,
     OutputOptions,
     ReadOptions,
     References,
@@ -34,7 +35,7 @@ PathName = str | os.PathLike[str]
 
 @dataclass(frozen=True, eq=False)
 class Separation:
-    """A separated clip. `background + foreground` is the input.
+    """A separated clip. `background + foreground` is the input, as `restored`.
 
     Attributes:
         background: float32 (frames, height, width[, 3]), in the input's units.
@@ -49,6 +50,12 @@ class Separation:
     mask: Mask = field(repr=False)
     plate: Pixels = field(repr=False)
     report: dict[str, Any]
+    _restored: NDArray[np.float32] | None = field(default=None, repr=False)
+
+    @property
+    def restored(self) -> NDArray[np.float32]:
+        """The input with its missing pixels filled."""
+        return self.background + self.foreground if self._restored is None else self._restored
 
 
 def separate(
@@ -64,10 +71,15 @@ def separate(
     ignore: PathName | ArrayLike | None = None,
     background: PathName | ArrayLike | None = None,
     truth: PathName | None = None,
+    observed: ArrayLike | None = None,
+    missing: PathName | None = None,
+    drop: float | None = None,
+    seed: int | None = None,
     lam: float | None = None,
     rank: int | None = None,
     tol: float | None = None,
     max_iter: int | None = None,
+    tau: float | None = None,
     refresh: int | None = None,
     window: int | None = None,
     projection: str | None = None,
@@ -78,17 +90,23 @@ def separate(
     `frames` is a path, or an array of shape (frames, height, width) or, in RGB,
     (frames, height, width, 3). The keywords are the options of `rpca-video separate`, with
     `lam` for --lambda and `max_memory` in bytes. `ignore` and `background` may be arrays too.
+    Pixels are missing where they are NaN, and where `observed`, (frames, height, width) or
+    (height, width), is false. `missing` is the path of a mask that says the opposite.
 
     Raises `InputError` or `OptionError`; both are kinds of `ValueError`.
     """
-    material = Material(_as_path(frames), _as_path(ignore), _as_path(background))
-    files = (item if isinstance(item, Path) else None for item in material[1:])
-    solver = SolverOptions(lam, rank, tol, max_iter)
+    if observed is not None and missing is not None:
+        raise OptionError("observed and missing say the same thing; give only one")
+    marks = _as_path(missing) if observed is None else np.asarray(observed)
+    material = Material(_as_path(frames), _as_path(ignore), _as_path(background), marks)
+    references = material.ignore, material.background, _as_path(truth), marks
+    solver = SolverOptions(lam, rank, tol, max_iter, tau)
     settings = Settings(
         ReadOptions(gray, start, duration, scale, fps),
         SeparationOptions(method, solver, sensitivity, max_memory, refresh, window, projection),
-        References(*files, *([] if truth is None else [Path(truth)])),
+        References(*(item if isinstance(item, Path) else None for item in references)),
         OutputOptions(write=("arrays",)),
+        MissingOptions(drop=drop, seed=seed),
     )
     with MemoryWatch() as memory:
         return _collect(Run(material, settings), memory)
@@ -100,26 +118,30 @@ def _as_path(value: PathName | T) -> Path | T:
 
 def _collect(run: Run, memory: MemoryWatch) -> Separation:
     layout = run.source.layout
-    _check_room(layout, run.source.expected_frames or 0)
+    incomplete = "restored" in run.output.write
+    _check_room(layout, run.source.expected_frames or 0, float_arrays=3 if incomplete else 2)
     # The true length is known only at the end. A bytearray grows in place, where stacking a
     # list of frames would need the memory twice.
-    background, foreground, mask = bytearray(), bytearray(), bytearray()
+    background, foreground, mask, restored = (bytearray() for _ in range(4))
     with closing(run.steps()) as steps:
         for step, _, _ in steps:
             background.extend(np.ascontiguousarray(step.background, np.float32).data)
             foreground.extend(signed_foreground(step).data)
             mask.extend(np.ascontiguousarray(step.mask).data)
+            if incomplete:
+                restored.extend(np.ascontiguousarray(step.picture, np.float32).data)
     return Separation(
         np.frombuffer(background, np.float32).reshape(-1, *layout.shape),
         np.frombuffer(foreground, np.float32).reshape(-1, *layout.shape),
         np.frombuffer(mask, np.bool_).reshape(-1, layout.height, layout.width),
         run.plate.copy(),
         run.report(memory),
+        np.frombuffer(restored, np.float32).reshape(-1, *layout.shape) if incomplete else None,
     )
 
 
-def _check_room(layout: Layout, frames: int) -> None:
-    floats = 2 * math.prod(layout.shape) * np.dtype(np.float32).itemsize
+def _check_room(layout: Layout, frames: int, float_arrays: int) -> None:
+    floats = float_arrays * math.prod(layout.shape) * np.dtype(np.float32).itemsize
     needed = frames * (floats + layout.width * layout.height)
     available = available_memory()
     if needed > available:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -57,7 +56,7 @@ class Frame:
         self.index = index
         self.time = time  # Seconds since the clip's first frame.
         self._pixels: Pixels | Callable[[], Pixels] = load
-        self._find_missing = find_missing
+        self._missing: Mask | Callable[[], Mask | None] | None = find_missing
 
     @property  # Python 3.11's cached_property would let only one frame load at a time.
     def pixels(self) -> Pixels:
@@ -67,10 +66,13 @@ class Frame:
             self._pixels = pixels = pixels()  # Lets go of the decoder's buffer.
         return pixels
 
-    @cached_property
+    @property
     def missing(self) -> Mask | None:
         """(height, width), true where not observed; `pixels` holds 0 there. None if whole."""
-        return self._find_missing()
+        missing = self._missing
+        if callable(missing):
+            self._missing = missing = missing()
+        return missing
 
 
 class Clip(Protocol):

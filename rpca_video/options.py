@@ -17,10 +17,11 @@ DEFAULT_TAU = 4.0  # In lambdas per standard deviation of the data; see docs/sol
 DEFAULT_SENSITIVITY = 1.0
 DEFAULT_REFRESH = 100  # Frames between renewals of the online model: a few seconds of video.
 DEFAULT_WINDOW = 1500  # Frames that a renewal looks back over: about a minute.
+DEFAULT_SEED = 0
 DEFAULT_FOLDER = Path("separated")
 DEFAULT_OUTPUTS = ("background", "foreground", "plate")
 
-OUTPUTS = (*DEFAULT_OUTPUTS, "mask", "residual", "cutout", "compare", "arrays")
+OUTPUTS = (*DEFAULT_OUTPUTS, "mask", "residual", "cutout", "compare", "restored", "arrays")
 FORMATS = ("mp4", "mkv", "png", "tiff")
 # What a stream can write: arrays and TIFF stacks are readable only once they are finished.
 LIVE_OUTPUTS = (*DEFAULT_OUTPUTS, "mask", "residual", "cutout", "compare")
@@ -38,6 +39,7 @@ SOLVER_SETTINGS: dict[str, frozenset[str]] = {
     "mc": frozenset({"tol", "max_iter"}),
 }
 COMPLETING_SOLVERS = ("rirpca", "irpca", "mc")  # They take missing entries.
+COMPLETING_METHODS = ("auto", "online", *COMPLETING_SOLVERS)
 METHOD_SETTINGS: dict[str, frozenset[str]] = {
     "auto": frozenset({"rank", "lam", "tol", "max_iter"}),
     "online": frozenset({"rank", "lam", "tol", "max_iter"}),
@@ -149,6 +151,28 @@ class References:
     ignore: Path | None = None
     background: Path | None = None
     truth: Path | None = None
+    missing: Path | None = None
+
+
+@dataclass(frozen=True)
+class MissingOptions:
+    """Which pixels count as not observed, besides NaN and those in `References.missing`."""
+
+    missing_value: float | None = None
+    drop: float | None = None  # The share that is hidden at random.
+    seed: int | None = None  # None is DEFAULT_SEED.
+
+    def __post_init__(self) -> None:
+        if self.drop is not None and not (isinstance(self.drop, Real) and 0 <= self.drop < 1):
+            raise OptionError(f"drop must be a share from 0 to below 1, not {self.drop!r}")
+        if self.seed is not None and not (isinstance(self.seed, Integral) and self.seed >= 0):
+            raise OptionError(f"seed must be a whole number from 0 up, not {self.seed!r}")
+        if self.seed is not None and self.drop is None:
+            raise OptionError("seed applies only to dropped pixels; add --drop")
+
+
+def cannot_complete(method: str, methods: tuple[str, ...] = COMPLETING_METHODS) -> str:
+    return f"method {method} cannot take missing values; choose from {', '.join(methods)}"
 
 
 @dataclass(frozen=True)
@@ -174,6 +198,15 @@ class Settings:
     separation: SeparationOptions = SeparationOptions()
     references: References = References()
     output: OutputOptions = OutputOptions()
+    missing: MissingOptions = MissingOptions()
+
+    def __post_init__(self) -> None:
+        if self.marks_missing and self.separation.method not in COMPLETING_METHODS:
+            raise OptionError(cannot_complete(self.separation.method))
+
+    @property
+    def marks_missing(self) -> bool:
+        return self.references.missing is not None or self.missing != MissingOptions()
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,10 @@ def _details(report: Report) -> list[str]:
         f"speed   {clip['frames']} frames of {clip['width']}x{clip['height']} in "
         f"{timing['total']:.1f} s, {timing['fps']:.0f} frames/s",
     ]
+    if missing := report.get("missing"):
+        error = report["recovery_error"]
+        recovery = "" if error is None else f", recovery error {error:.4f}"
+        lines.append(f"missing {missing['share']:.2%} of the pixels{recovery}")
     truth = report["truth"] or {}
     if truth.get("background"):
         lines.append(f"truth   background SNR {snr['truth']}")

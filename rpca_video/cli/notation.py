@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from fractions import Fraction
+from pathlib import Path
 
 from rpca_video.options import OUTPUTS
 
@@ -39,6 +40,15 @@ def parse_rate(text: str) -> float:
     if not SLOWEST_RATE <= rate <= FASTEST_RATE:
         raise ValueError(f"{text} is not between {SLOWEST_RATE} and {FASTEST_RATE} frames a second")
     return float(rate)
+
+
+def parse_missing(text: str) -> Path | float:
+    """Read "value:255" as the value of missing pixels, and anything else as their mask's path."""
+    if not text.startswith("value:"):
+        return Path(text)
+    if not re.fullmatch(rf"value:[-+]?{NUMBER}(?:[eE][-+]?[0-9]{{1,2}})?", text):
+        raise ValueError(f"{text!r} does not name a number; write it like value:0")
+    return float(text.removeprefix("value:"))
 
 
 def parse_setting(text: str) -> tuple[str, str]:

@@ -8,12 +8,19 @@ from typing import Any
 import click
 
 from rpca_video import options
-from rpca_video.cli.notation import parse_outputs, parse_rate, parse_seconds, parse_size
+from rpca_video.cli.notation import (
+    parse_missing,
+    parse_outputs,
+    parse_rate,
+    parse_seconds,
+    parse_size,
+)
 from rpca_video.cli.parameters import PATH, Option, build
 
 reading = partial(Option, section="Input")
 output = partial(Option, section="Output")
 scene = partial(Option, section="Separation")
+gaps = partial(Option, section="Missing pixels")
 solver = partial(Option, section="Solver settings")
 running = partial(Option, section="Where it runs")
 
@@ -79,6 +86,15 @@ PARAMETERS: list[click.Parameter] = [
     scene("--ignore", type=PATH, metavar="IMAGE", help="White regions are never foreground."),
     scene("--background", type=PATH, metavar="FILE", help="A still or clip of the empty scene."),
     scene("--truth", type=PATH, help="True background, masks or both, to score the result."),
+    gaps(
+        "--missing",
+        type=parse_missing,
+        metavar="SPEC",
+        help="Where pixels were not observed: a mask (image, video, folder or .npy; non-zero is "
+        f"missing), or value:N. NaN always is. For {', '.join(options.COMPLETING_METHODS)}.",
+    ),
+    gaps("--drop", type=float, metavar="SHARE", help="Hide this share, and score the recovery."),
+    gaps("--seed", type=int, metavar="N", help=f"Of --drop.  [default: {options.DEFAULT_SEED}]"),
     solver(
         "--lambda",
         "lam",
@@ -89,6 +105,12 @@ PARAMETERS: list[click.Parameter] = [
     solver("--rank", type=int, metavar="N", help=f"Largest background rank. {_methods('rank')}"),
     solver("--tol", type=float, metavar="X", help=f"Stop at this residual. {_methods('tol')}"),
     solver("--max-iter", type=int, metavar="N", help=f"Iteration limit. {_methods('max_iter')}"),
+    solver(
+        "--tau",
+        type=float,
+        metavar="WEIGHT",
+        help=f"Smoothness in time. {_methods('tau')}  [default: {options.DEFAULT_TAU:g}]",
+    ),
     solver(
         "--refresh",
         type=int,
@@ -118,10 +140,13 @@ PARAMETERS: list[click.Parameter] = [
 
 
 def to_settings(values: dict[str, Any]) -> options.Settings:
+    if isinstance(values.get("missing"), float):
+        values = values | {"missing": None, "missing_value": values["missing"]}
     solver = build(options.SolverOptions, values)
     return options.Settings(
         build(options.ReadOptions, values),
         build(options.SeparationOptions, values, solver=solver),
         build(options.References, values),
         build(options.OutputOptions, values),
+        build(options.MissingOptions, values),
     )

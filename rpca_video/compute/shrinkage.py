@@ -29,7 +29,8 @@ class Shrinker:
         self._blocking, self._offset, self._dtype, self.target = blocking, offset, dtype, target
         self.low_rank = blocking.zeros(dtype)
         self.singular_values: Array = np.empty(0)  # Those of `low_rank` above zero, descending.
-        self._gram = sum(blocking.map_shares(lambda share: self._sweep(share, target)[0]))
+        grams = blocking.map_shares(lambda share: self._sweep(share, target)[0])
+        self._gram: Array = np.asarray(sum(grams))
 
     @property
     def target_norm(self) -> float:
@@ -38,7 +39,8 @@ class Shrinker:
 
     def target_values(self) -> Array:
         """Return the singular values of the coming target, descending."""
-        return np.sqrt(np.linalg.eigvalsh(self._whole_gram())[::-1].clip(0))
+        squares = np.linalg.eigvalsh(self._whole_gram())[::-1]
+        return np.asarray(np.sqrt(squares.clip(0)))
 
     def step(self, threshold: float, update: Update, next_target: Target | None = None) -> Array:
         """Overwrite `low_rank` with the thresholded target; return the totals of `update`."""
@@ -69,7 +71,7 @@ class Shrinker:
             return update(block)
 
         shares = self._blocking.map_shares(lambda share: self._sweep(share, next_target, rebuild))
-        self._gram = sum(gram for gram, _ in shares)
+        self._gram = np.asarray(sum(gram for gram, _ in shares))
         self.target = next_target
         return np.asarray(np.sum([sums for _, share in shares for sums in share], axis=0))
 

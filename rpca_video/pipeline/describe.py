@@ -51,6 +51,8 @@ def describe_run(
             "truth": truth["background"]["snr_db"] if truth and truth["background"] else None,
         },
         "truth": truth,
+        "missing": None,
+        "recovery_error": None,
         "timing": stopwatch.describe(frames),
         "encoder": {"codec": None, "preset": None, "crf": None},
         "peak_memory_mb": memory.peak_megabytes(),

@@ -74,6 +74,7 @@ class Job:
         references = self.settings.references
         truth = find_contents(references.truth).paths if references.truth else []
         paths = [frames_path(self.input), references.ignore, references.background, *truth]
+        paths.append(references.missing)
         return [path for path in paths if path is not None]
 
 

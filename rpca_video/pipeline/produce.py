@@ -35,10 +35,11 @@ def produce(job: Job, progress: Progress) -> tuple[Report, bool]:
 def _fill(folder: Path, job: Job, progress: Progress) -> Report:
     references = job.settings.references
     with MemoryWatch() as memory:
-        run = Run(Material(job.input, references.ignore, references.background), job.settings)
+        material = Material(job.input, references.ignore, references.background, references.missing)
+        run = Run(material, job.settings)
         with (
             (folder / FRAMES_NAME).open("w", newline="", encoding="utf-8") as file,
-            Outputs(folder, run.source, job.settings.output) as outputs,
+            Outputs(folder, run.source, run.output) as outputs,
             closing(run.steps(progress)) as steps,
         ):
             table = FrameTable(file)

@@ -14,12 +14,16 @@ from numpy.typing import ArrayLike
 
 from rpca_video.clip import Pixels
 from rpca_video.errors import InputError, explain
-from rpca_video.options import Settings
+from rpca_video.options import COMPLETING_METHODS, ReadOptions, Settings, cannot_complete
 from rpca_video.pipeline.describe import describe_run
+from rpca_video.pipeline.gaps import Gaps, has_missing_pixels
+from rpca_video.pipeline.incomplete import IncompleteClip
 from rpca_video.pipeline.job import Progress, frames_path, no_progress
 from rpca_video.pipeline.timed import TimedClip
 from rpca_video.references.fit import Fit, Size
+from rpca_video.references.marks import open_marks
 from rpca_video.references.masks import read_region
+from rpca_video.references.reel import span_of
 from rpca_video.references.scene import open_scene
 from rpca_video.references.truth import Truth
 from rpca_video.report.document import Report
@@ -27,7 +31,7 @@ from rpca_video.report.measures import Box, Energy, measure
 from rpca_video.report.usage import MemoryWatch, Stopwatch
 from rpca_video.separation import separate_clip
 from rpca_video.separation.step import Step, Summary, Task
-from rpca_video.video import array_source, open_source
+from rpca_video.video import Source, array_source, open_source
 
 FEWEST_FRAMES = 2  # With one frame, nothing tells what stays from what moves.
 
@@ -38,6 +42,7 @@ class Material(NamedTuple):
     clip: Path | ArrayLike
     ignore: Path | ArrayLike | None
     background: Path | ArrayLike | None
+    missing: Path | ArrayLike | None = None  # A file marks the missing, an array the observed.
 
 
 class Run:
@@ -63,37 +68,57 @@ class Run:
         unrounded = "arrays" in output.write
         # The decoder's planes need no conversion, but share colour among four pixels. So does
         # an MP4; in the other formats the foreground must end exactly where its mask does.
-        planar = output.format == "mp4" and not unrounded
-        clip = material.clip
-        if isinstance(clip, Path):
-            self.source = open_source(frames_path(clip), planar=planar, **asdict(reading))
-        else:
-            self.source = array_source(clip, **asdict(reading))
+        marked = self._settings.marks_missing or material.missing is not None
+        planar = output.format == "mp4" and not unrounded and not marked
+        self.source = _open_clip(material.clip, reading, planar=planar)
         with closing(self.source.frames()) as frames:
             if len(list(islice(frames, FEWEST_FRAMES))) < FEWEST_FRAMES:
                 what = "has only 1 frame" if reading.whole else "has only 1 frame in that part"
                 raise InputError(f"{self._name}: {what}; give at least {FEWEST_FRAMES}")
 
         fit = Fit(self._name, Size.of(self.source.layout), reading.scale)
+        self._gaps = None
+        if marked or self.source.stored_dtype.kind == "f":
+            self._gaps = self._find_gaps(material, fit, marked=marked)
+        write = (*output.write, "restored") if self._gaps else output.write
+        self.output = replace(output, write=tuple(dict.fromkeys(write)))
         ignore, scene = material.ignore, material.background
         self._task = Task(
-            TimedClip(self.source, self.stopwatch),
+            TimedClip(self._gaps.clip if self._gaps else self.source, self.stopwatch),
             ignore=None if ignore is None else read_region(ignore, fit),
             empty_scene=None if scene is None else open_scene(scene, fit, self.source),
             unrounded=unrounded,
+            incomplete=self._gaps is not None,
         )
         self._truth = truth and Truth(truth, self.source, fit, reading)
+
+    def _find_gaps(self, material: Material, fit: Fit, *, marked: bool) -> Gaps | None:
+        reading, method = self._settings.reading, self._settings.separation.method
+        source = unscaled = self.source
+        if reading.scale != 1:
+            unscaled = _open_clip(material.clip, replace(reading, scale=1.0), planar=False)
+        marks = None
+        if material.missing is not None:
+            marks = open_marks(material.missing, fit, lambda: span_of(source, fit, reading))
+        clip = IncompleteClip(self._name, source, unscaled, marks, self._settings.missing)
+        if method not in COMPLETING_METHODS:
+            if has_missing_pixels(clip):
+                cause = "has NaN or unobserved pixels"
+                raise InputError(f"{self._name}: {cause}, and {cannot_complete(method)}")
+            return None
+        return Gaps(clip) if marked or has_missing_pixels(clip) else None
 
     def steps(self, progress: Progress = no_progress) -> Generator[tuple[Step, Energy, Box | None]]:
         """Separate and measure the frames. Time that the caller takes counts as writing."""
         task = replace(self._task, progress=progress)
         with self.stopwatch.stage("solve"):
-            for step in separate_clip(task, self._settings.separation, self._summary):
+            steps = separate_clip(task, self._settings.separation, self._summary)
+            for step in self._gaps.restore(steps) if self._gaps else steps:
                 with self.stopwatch.stage("write"):
                     energy, box = measure(step, self.source.layout)
                     if not math.isfinite(energy.inside + energy.outside):
                         raise InputError(
-                            f"{self._name}: has NaN or infinite values; replace them with numbers"
+                            f"{self._name}: has values too large to separate; scale them down"
                         )
                     self._energy += energy
                     self._frames += 1
@@ -114,4 +139,12 @@ class Run:
         findings = self._summary, self._energy, self._frames
         report = describe_run(self._settings, self.source, *findings, self.stopwatch, memory, truth)
         report["input"]["path"] = self._path and str(self._path)  # Not a sequence's input/.
+        if self._gaps:
+            self._gaps.amend(report)
         return report
+
+
+def _open_clip(clip: Path | ArrayLike, reading: ReadOptions, *, planar: bool) -> Source:
+    if isinstance(clip, Path):
+        return open_source(frames_path(clip), planar=planar, **asdict(reading))
+    return array_source(clip, **asdict(reading))

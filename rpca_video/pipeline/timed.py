@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from rpca_video.clip import Frame, Layout, Pixels
+from rpca_video.pipeline.incomplete import IncompleteClip
 from rpca_video.report.usage import Stopwatch
 from rpca_video.video import Source
 
@@ -16,7 +17,7 @@ from rpca_video.video import Source
 class TimedClip:
     """A source whose decoding is booked as reading, wherever a method asks for it."""
 
-    source: Source
+    source: Source | IncompleteClip
     stopwatch: Stopwatch
 
     @property

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rpca_video.clip import Mask, Pixels
+from rpca_video.clip import Frame, Mask, Pixels
 from rpca_video.errors import InputError
 from rpca_video.references.fit import Fit
 from rpca_video.references.reel import Reel
-from rpca_video.video import IMAGE_SUFFIXES, open_source
+from rpca_video.video import IMAGE_SUFFIXES, Source, open_source
 from rpca_video.video.paths import TIFF_SUFFIXES, files_in
 
 HALF = 127  # Of 255. Above it is on: that undoes lossy coding, and leaves OpenCV's shadows off.
@@ -31,19 +32,32 @@ class MaskSeries:
         self.path = path
         self.numbers: Sequence[int]
         self._read: Callable[[int], Pixels]
+        self._clip: Source | None = None
         if path.is_dir():
             files = _numbered_files(path)
             self.numbers, self._read = sorted(files), lambda number: _read_image(files[number])
         elif path.suffix.lower() in IMAGE_SUFFIXES - TIFF_SUFFIXES:
             self.numbers, self._read = [1], lambda _: _read_image(path)
         else:
-            reel = Reel(open_source(path))
+            self._clip = open_source(path)
+            reel = Reel(self._clip)
             self.numbers = range(1, reel.count + 1)
             self._read = lambda number: _flatten(reel.read(number))
         self._white = _judge_white(map(self._read, self.numbers))
 
     def levels(self, number: int) -> Pixels:
-        image = self._read(number)
+        return self._as_levels(self._read(number))
+
+    def loaders(self) -> Iterator[Callable[[], Pixels]]:
+        """Yield what gives each mask's levels. Unlike `levels`, these suit any order and thread."""
+        if self._clip is None:
+            return (partial(self.levels, number) for number in self.numbers)
+        return (partial(self._frame_levels, frame) for frame in self._clip.frames())
+
+    def _frame_levels(self, frame: Frame) -> Pixels:
+        return self._as_levels(_flatten(frame.pixels))
+
+    def _as_levels(self, image: Pixels) -> Pixels:
         if self._white is None:
             return (image > 0) * np.uint8(255)
         return cv2.convertScaleAbs(image, alpha=255 / self._white)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from rpca_video.clip import Pixels
+from rpca_video.options import ReadOptions
+from rpca_video.references.fit import Fit, Span, first_number
 from rpca_video.video import Source
 
 
@@ -23,6 +25,12 @@ class Reel:
         while self._frame.index + 1 < number:
             self._frame = next(self._frames)
         return self._frame.pixels
+
+
+def span_of(source: Source, fit: Fit, reading: ReadOptions) -> Span:
+    """Return which frames of its input a source holds."""
+    first = first_number(reading.start, float(source.frame_rate))
+    return Span(fit.clip, range(first, first + count_frames(source)), reading.whole)
 
 
 def count_frames(source: Source) -> int:

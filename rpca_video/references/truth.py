@@ -7,9 +7,9 @@ from pathlib import Path
 from rpca_video.clip import Pixels
 from rpca_video.options import ReadOptions
 from rpca_video.references.contents import find_contents
-from rpca_video.references.fit import Fit, Span, first_number
+from rpca_video.references.fit import Fit
 from rpca_video.references.judges import BackgroundJudge, MaskJudge
-from rpca_video.references.reel import count_frames
+from rpca_video.references.reel import span_of
 from rpca_video.report.document import Report
 from rpca_video.separation.step import Step
 from rpca_video.video import Source
@@ -20,9 +20,8 @@ class Truth:
 
     def __init__(self, path: Path, source: Source, fit: Fit, reading: ReadOptions) -> None:
         contents = find_contents(path)
-        self._first = first_number(reading.start, float(source.frame_rate))
-        numbers = range(self._first, self._first + count_frames(source))
-        span = Span(fit.clip, numbers, reading.whole)
+        span = span_of(source, fit, reading)
+        self._first = span.numbers[0]
         self._masks = contents.masks and MaskJudge(contents.masks, fit, span)
         self._background = self._plate = None
         if true_background := contents.background or contents.plate:

@@ -41,5 +41,5 @@ def describe_options(settings: Settings) -> Report:
     solver = separation.pop("solver")
     solver["lambda"] = solver.pop("lam")
     others = asdict(settings.reading) | asdict(settings.references) | asdict(settings.output)
-    options: Report = plain(separation | solver | others)
+    options: Report = plain(separation | solver | others | asdict(settings.missing))
     return options

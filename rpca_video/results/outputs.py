@@ -35,6 +35,7 @@ VIDEOS = {
     "mask": Video(pictures.mask, pictures.mask_layout),
     "residual": Video(pictures.residual, pictures.residual_layout),
     "compare": Video(pictures.compare, pictures.compare_layout),
+    "restored": Video(pictures.restored),
 }
 
 
@@ -57,6 +58,8 @@ class Outputs(ExitStack):
                 elif name == "arrays":
                     self._open_array(stack, "background.npy", lambda step: step.background)
                     self._open_array(stack, "foreground.npy", pictures.signed_foreground)
+                    if "restored" in self._options.write:
+                        self._open_array(stack, "restored.npy", lambda step: step.picture)
             self.push(stack.pop_all())
         return self
 

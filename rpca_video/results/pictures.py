@@ -53,6 +53,11 @@ def foreground(step: Step, layout: Layout) -> Pixels:
     return picture
 
 
+def restored(step: Step, layout: Layout) -> Pixels:
+    """The input. Where it had gaps, the pipeline has already filled them."""
+    return step.frame.pixels
+
+
 def mask(step: Step, layout: Layout) -> Pixels:
     return step.mask.view(np.uint8) * np.uint8(255)
 
@@ -86,7 +91,7 @@ def compare(step: Step, layout: Layout) -> Pixels:
 
 def signed_foreground(step: Step) -> Pixels:
     """Input minus background, as float32."""
-    difference: Pixels = np.subtract(step.frame.pixels, step.background, dtype=np.float32)
+    difference: Pixels = np.subtract(step.picture, step.background, dtype=np.float32)
     return difference
 
 

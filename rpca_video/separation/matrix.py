@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import cv2
 import numpy as np
@@ -11,12 +12,15 @@ from rpca_video.clip import Frame, Layout, Mask, Pixels
 from rpca_video.compute.memory import available_memory
 from rpca_video.options import SeparationOptions
 from rpca_video.separation.colour import luma, to_layout_type
+from rpca_video.separation.completion import Solve, complete_run, completion_bytes
+from rpca_video.separation.filling import fill_holes
+from rpca_video.separation.lost_frames import bridge_lost_frames
 from rpca_video.separation.runs import longest_run, split_into_runs
 from rpca_video.separation.step import Step, Summary, Task
-from rpca_video.solvers import solve
+from rpca_video.solvers import Decomposition, solve
+from rpca_video.solvers.driver import SOLVERS
 
-# The matrix in float32, and the solver's three working copies once they have turned float64.
-BYTES_PER_ENTRY = 4 + 3 * 8 + 4
+BYTES_PER_ENTRY = 4 + 4  # The matrix and a result, besides the solver's own float64 matrices.
 PLATE_FRAMES = 25  # Of each run, for the plate and the noise.
 NOISE_MULTIPLE = 5.0  # Foreground differs from the background by this many noise deviations,
 MIN_CONTRAST = 0.055  # and by this share of white, below which codecs and lamps also stray.
@@ -24,14 +28,24 @@ MIN_CONTRAST = 0.055  # and by this share of white, below which codecs and lamps
 
 def separate_matrix(task: Task, options: SeparationOptions, summary: Summary) -> Iterator[Step]:
     """Yield the clip's steps, solving as many frames at once as memory allows."""
+    separate = partial(_separate_in_runs, options=options, summary=summary)
+    return bridge_lost_frames(task, separate) if task.incomplete else separate(task)
+
+
+def _separate_in_runs(task: Task, options: SeparationOptions, summary: Summary) -> Iterator[Step]:
     layout = task.clip.layout
     budget = min(options.max_memory or available_memory() // 2, available_memory())
-    length = longest_run(task.clip, budget, BYTES_PER_ENTRY)
-    fading: dict[int, Pixels] = {}  # The last run's grey backgrounds for the frames it shares.
+    need = BYTES_PER_ENTRY + 8 * SOLVERS[options.method].matrices
+    length = longest_run(task.clip, budget, need + task.incomplete * completion_bytes(layout))
+    solver = partial(_solve, task, options, summary)
+    fading: dict[int, Pixels] = {}  # The last run's backgrounds for the frames it shares.
     done = runs = 0
     for run in split_into_runs(task.clip, length):
         runs += 1
-        low_rank = _solve(run.frames, task, options, summary)
+        if task.incomplete:
+            low_rank, restored = complete_run(run.frames, layout, solver)
+        else:
+            low_rank, restored = _grey_backgrounds(run.frames, layout, solver), None
         plate, noise = _plate_and_noise(run.frames, low_rank, layout)
         if summary.plate is None:
             summary.plate = to_layout_type(plate, layout)
@@ -39,19 +53,23 @@ def separate_matrix(task: Task, options: SeparationOptions, summary: Summary) ->
         threshold = max(NOISE_MULTIPLE * noise, contrast) / options.sensitivity
         first, plate_luma = run.frames[0].index, luma(plate, layout)
         for position in range(max(0, done - first), run.shared):
-            frame, grey = run.frames[position], low_rank[position]
+            frame, solved = run.frames[position], low_rank[position]
             if frame.index in fading:
                 weight = np.float32((frame.index - done + 1) / (len(fading) + 1))
-                grey = grey * weight + fading[frame.index] * (1 - weight)
-            background = _coloured(grey, plate, plate_luma, layout)
+                solved = solved * weight + fading[frame.index] * (1 - weight)
+            background = _coloured(solved, plate, plate_luma, layout)
+            difference = _difference(frame, solved, layout)
+            if frame.missing is not None:
+                difference = fill_holes(difference, frame.missing)
             yield Step(
                 frame,
-                background if task.unrounded else to_layout_type(background, layout),
-                _mask(np.abs(luma(frame.pixels, layout) - grey) > threshold, task.ignore),
+                _as_wanted(background, task),
+                _mask(difference > threshold, task.ignore),
+                None if restored is None else _as_wanted(restored[position], task),
             )
         done = first + run.shared
         fading = dict(enumerate(low_rank[run.shared :].copy(), done))
-        del low_rank, grey
+        del low_rank, restored, solved, background
     if runs > 1:
         summary.warnings.append(
             f"the clip does not fit in {budget / 2**20:.0f} MB, so it was solved in {runs}"
@@ -59,20 +77,37 @@ def separate_matrix(task: Task, options: SeparationOptions, summary: Summary) ->
         )
 
 
-def _solve(frames: list[Frame], task: Task, options: SeparationOptions, summary: Summary) -> Pixels:
-    """Return the grey backgrounds, (frames, height, width)."""
-    layout = task.clip.layout
+def _grey_backgrounds(frames: list[Frame], layout: Layout, solver: Solve) -> Pixels:
+    """Return the backgrounds' brightness, (frames, height, width)."""
     stack = np.empty((len(frames), layout.height, layout.width), np.float32)
     for grey, frame in zip(stack, frames, strict=True):
         grey[...] = luma(frame.pixels, layout)
+    return solver(stack, None).low_rank.T.reshape(stack.shape)
+
+
+def _solve(
+    task: Task, options: SeparationOptions, summary: Summary, stack: Pixels, missing: Mask | None
+) -> Decomposition:
     parts = solve(
-        stack.reshape(len(frames), -1).T,
+        stack.reshape(len(stack), -1).T,
         options.method,
         options.solver,
         lambda iteration: task.progress("solving", iteration, None),
+        None if missing is None else missing.reshape(len(stack), -1).T,
     )
     summary.add(parts)
-    return parts.low_rank.T.reshape(stack.shape)
+    return parts
+
+
+def _as_wanted(image: Pixels, task: Task) -> Pixels:
+    """A copy, because a view would keep its whole run in memory."""
+    return image.copy() if task.unrounded else to_layout_type(image, task.clip.layout)
+
+
+def _difference(frame: Frame, solved: Pixels, layout: Layout) -> Pixels:
+    """Return how far a frame's brightness is from that of its grey or colour background."""
+    grey = solved if solved.ndim == 2 else luma(solved, layout)
+    return np.asarray(np.abs(luma(frame.pixels, layout) - grey))
 
 
 def _plate_and_noise(frames: list[Frame], low_rank: Pixels, layout: Layout) -> tuple[Pixels, float]:
@@ -81,12 +116,17 @@ def _plate_and_noise(frames: list[Frame], low_rank: Pixels, layout: Layout) -> t
     colour = np.median([frames[i].pixels for i in chosen], axis=0, overwrite_input=True)
     colour = colour.astype(np.float32)
     plate = _coloured(np.median(low_rank[chosen], axis=0), colour, luma(colour, layout), layout)
-    spread = [np.median(np.abs(luma(frames[i].pixels, layout) - low_rank[i])) for i in chosen]
+    spread = []
+    for i in chosen:
+        difference, missing = _difference(frames[i], low_rank[i], layout), frames[i].missing
+        spread.append(np.median(difference if missing is None else difference[~missing]))
     return plate, 1.4826 * float(np.median(spread))
 
 
 def _coloured(grey: Pixels, plate: Pixels, plate_luma: Pixels, layout: Layout) -> Pixels:
     """Return a frame with the brightness of `grey` and the colours of `plate`."""
+    if grey.shape == layout.shape:  # It has all the colours that there are.
+        return grey
     if layout.kind == "rgb":
         return np.asarray(plate + (grey - plate_luma)[..., None])
     frame = plate.copy()

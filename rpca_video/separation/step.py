@@ -31,6 +31,11 @@ class Step:
     mask: Mask  # (height, width)
     restored: Pixels | None = None  # The frame with its missing pixels filled, in the same layout.
 
+    @property
+    def picture(self) -> Pixels:
+        """The whole frame, as far as it is known."""
+        return self.frame.pixels if self.restored is None else self.restored
+
 
 @dataclass
 class Summary:

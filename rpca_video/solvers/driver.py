@@ -10,7 +10,7 @@ import numpy as np
 from rpca_video.compute.blocks import Array
 from rpca_video.compute.threads import serial_blas
 from rpca_video.errors import InputError
-from rpca_video.options import COMPLETING_SOLVERS, SolverOptions, stopping_rule
+from rpca_video.options import COMPLETING_SOLVERS, SolverOptions, cannot_complete, stopping_rule
 from rpca_video.solvers.alm import iterate_alm, iterate_completion
 from rpca_video.solvers.apg import iterate_apg
 from rpca_video.solvers.ist import iterate_ist
@@ -54,10 +54,8 @@ def solve(
     with serial_blas():
         problem = Problem(matrix, options.lam, missing, whole_rows=solver.whole_rows)
         if problem.missing is not None and not completes:
-            raise InputError(
-                f"the matrix has missing or NaN entries, which method {method} cannot take;"
-                f" choose from {', '.join(COMPLETING_SOLVERS)}"
-            )
+            refusal = cannot_complete(method, COMPLETING_SOLVERS)
+            raise InputError(f"the matrix has NaN or unobserved entries, and {refusal}")
         if problem.is_zero:
             low_rank, sparse = np.zeros((2, *matrix.shape), problem.result_dtype)
             return Decomposition(low_rank, sparse, np.empty(0), True, ())

@@ -39,6 +39,7 @@ class Source:
         self.live = live  # Its writers must keep up, and leave playable files at any moment.
         self.bit_depth = reader.bit_depth
         self.stored_dtype = reader.stored_dtype
+        self.levels_judged = reader.levels_judged
         self.frame_rate = as_rate(fps) if fps else reader.frame_rate
         self.time_base = 1 / self.frame_rate if fps else reader.time_base
         self.has_clock = bool(fps) or reader.has_clock
@@ -50,7 +51,7 @@ class Source:
         slack = min(_ROUNDING, 1 / self.frame_rate / 2)
         self._start = Fraction(start) - slack
         self._stop = math.inf if duration is None else self._start + Fraction(duration)
-        self._own = reader.layout if like is None else _levels_beside(reader, like._reader)
+        self._own = reader.layout if like is None else _levels_beside(reader, like)
         self.layout: Layout = self._own if like is None else self._layout_like(like.layout)
         self.colour = reader.colour if like is None else like._reader.colour
 
@@ -78,6 +79,10 @@ class Source:
             count = "" if self.frame_count is None else f"; read {self.frame_count} frames"
             lines.insert(0, f"{self._name} is damaged: {self._reader.damage}{count}")
         return lines
+
+    def set_levels(self, black: float, white: float) -> None:
+        """Replace the judged black and white. The samples stay as they are."""
+        self._own = self.layout = replace(self.layout, black=black, white=white)
 
     def frames(self) -> Generator[Frame]:
         """Yield the frames, at times that start at 0 and strictly increase."""
@@ -121,7 +126,7 @@ class Source:
         return convert(pixels, layout, self.layout, self.colour)
 
 
-def _levels_beside(own: Reader, other: Reader) -> Layout:
+def _levels_beside(own: Reader, other: Source) -> Layout:
     """Return a companion's layout, with the other's levels if it is in the other's units.
 
     Judged apart, an empty scene could get a lower white than the clip that has things in it.

@@ -176,7 +176,7 @@ def test_a_damaged_file_is_written_and_exits_3_also_when_skipped(command, hoppin
         ("empty.mp4", 1, "empty.mp4: the file is empty"),
         ("text.mp4", 1, "text.mp4"),
         ("still.png", 1, "still.png: has only 1 frame"),
-        ("nan.npy", 1, "nan.npy"),
+        ("nan.npy --method alm", 1, "nan.npy: has NaN"),
         ("bare", 1, "bare: has no clips"),
         ("clip.mp4 --start 100", 1, "no frames in the chosen part"),
         ("clip.mp4 -o text.mp4/below", 1, "cannot write"),

@@ -1,0 +1,44 @@
+"""Fills pixels of which nothing is known from the pixels around them."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from rpca_video.clip import Mask, Pixels
+
+SMOOTHING_PASSES = 4  # At each size. More change a hole's values by less than the noise.
+NEIGHBOURS = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], np.float32) / 4
+
+
+def fill_holes(image: Pixels, holes: Mask) -> Pixels:
+    """Return a float32 copy of a grey or colour image whose holes join their surroundings.
+
+    A hole of any size is small in some halving of the image. It is filled there, and smoothed
+    again at each size on the way back, which costs a few passes over the image in all.
+    """
+    gaps = holes if image.ndim == 2 else holes[..., None]
+    known: Pixels = np.where(gaps, np.float32(0), image.astype(np.float32, copy=False))
+    if not holes.any() or holes.all():
+        return known
+    height, width = holes.shape
+    coarse = shrink_observed(known, holes, ((width + 1) // 2, (height + 1) // 2))
+    guess = cv2.resize(fill_holes(*coarse), (width, height), interpolation=cv2.INTER_LINEAR)
+    for _ in range(SMOOTHING_PASSES):
+        np.copyto(known, guess, where=gaps)
+        guess = cv2.filter2D(known, -1, NEIGHBOURS)
+    return known
+
+
+def shrink_observed(image: Pixels, missing: Mask, size: tuple[int, int]) -> tuple[Pixels, Mask]:
+    """Average the observed pixels down to (width, height). `image` holds 0 where it is missing.
+
+    Return the float32 averages, and where there was nothing to average.
+    """
+    sums, weights = (
+        cv2.resize(each.astype(np.float32), size, interpolation=cv2.INTER_AREA)
+        for each in (image, ~missing)
+    )
+    empty = weights == 0
+    weights[empty] = 1
+    return sums / (weights if image.ndim == 2 else weights[..., None]), empty
