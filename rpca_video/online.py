@@ -26,9 +26,8 @@ from rpca_video.references.fit import Fit, Size
 from rpca_video.references.masks import read_region
 from rpca_video.references.scene import open_scene
 from rpca_video.separation.model.backdrop import Wishes
-from rpca_video.separation.offline import EMPTY_FRAMES
 from rpca_video.separation.online import Tracker
-from rpca_video.separation.sampling import take_sample
+from rpca_video.separation.sampling import empty_frames
 from rpca_video.separation.step import Summary
 from rpca_video.video import array_source
 from rpca_video.video.convert import UINT8
@@ -159,7 +158,7 @@ class OnlineSeparator:
         empty = []
         if self._empty_scene is not None:
             scene = open_scene(self._empty_scene, fit, source)
-            empty = [each.pixels for each in take_sample(scene.frames(), EMPTY_FRAMES)]
+            empty = empty_frames(scene)
         wishes = Wishes(self._options.sensitivity, ignore)
         tracker = Tracker(
             source.layout, self._options, wishes, Summary(), live=self._live, empty=empty

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -18,10 +19,13 @@ R = TypeVar("R")
 MAX_AHEAD = 16  # Results held in memory. One consumer cannot keep up with more workers than this.
 
 _limit: int | None = None
+_local = threading.local()
 
 
 def thread_count() -> int:
     """Return how many cores this process may keep busy."""
+    if getattr(_local, "alone", False):
+        return 1
     if _limit is not None:
         return _limit
     if hasattr(os, "sched_getaffinity"):
@@ -35,10 +39,15 @@ def limit_threads(count: int) -> None:
     _limit = count
 
 
+def stay_on_this_thread() -> None:
+    """Keep the calling thread's work to itself, so that it leaves the other cores free."""
+    _local.alone = True
+
+
 @cache
 def _pool(size: int, process: int) -> ThreadPoolExecutor:
     """Keyed by process, because a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(size, thread_name_prefix="rpca-video")
+    return ThreadPoolExecutor(size, "rpca-video", stay_on_this_thread)
 
 
 @cache
@@ -54,7 +63,7 @@ def serial_blas() -> Iterator[None]:
 
 
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Apply `function` to the items on the pool. It must not call this itself."""
+    """Apply `function` to the items on the pool."""
     if thread_count() == 1:
         return [function(item) for item in items]
     return list(_pool(thread_count(), os.getpid()).map(function, items))
@@ -62,6 +71,9 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
 def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `parallel_map`, but lazy: it works only a few items ahead of the consumer."""
+    if thread_count() == 1:
+        yield from map(function, items)
+        return
     pool = _pool(thread_count(), os.getpid())
     pending: deque[Future[R]] = deque()
     try:

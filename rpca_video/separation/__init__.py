@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from rpca_video.options import SeparationOptions
 from rpca_video.separation.matrix import separate_matrix
 from rpca_video.separation.offline import separate_offline
+from rpca_video.separation.online import separate_online
 from rpca_video.separation.step import Step, Summary, Task
 
 __all__ = ["Step", "Summary", "Task", "separate_clip"]
@@ -14,5 +15,7 @@ __all__ = ["Step", "Summary", "Task", "separate_clip"]
 
 def separate_clip(task: Task, options: SeparationOptions, summary: Summary) -> Iterator[Step]:
     """Yield one step for each frame, in order, and fill `summary` on the way."""
-    method = separate_offline if options.method == "auto" else separate_matrix
+    method = {"auto": separate_offline, "online": separate_online}.get(
+        options.method, separate_matrix
+    )
     return method(task, options, summary)

@@ -17,6 +17,7 @@ from rpca_video.separation.model.backdrop import Backdrop
 from rpca_video.separation.model.grid import Image
 from rpca_video.separation.model.learning import Lesson
 from rpca_video.separation.model.occlusion import Choice
+from rpca_video.separation.model.visibility import SEEN
 
 ARRIVED_SECONDS = 30  # A thing that stays this long, up to the clip's end, has been put there.
 # One that is there from the start and then goes may be an animal asleep. It is furniture only
@@ -70,7 +71,7 @@ def _still_things(
         image = backdrop.canvas.grid.reduce(sample[i].pixels)
         return np.asarray(image - backdrop.model.fit(image).seen())
 
-    covered = (visible[first:] < 255).all(axis=0).view(np.uint8)
+    covered = (visible[first:] < SEEN).all(axis=0).view(np.uint8)
     count, labels = cv2.connectedComponents(covered)
     if count == 1:
         return
@@ -81,7 +82,7 @@ def _still_things(
     for label in np.unique(labels[objects & (labels > 0)]):
         region = labels == label
         start = first
-        while start > 0 and (visible[start - 1][region & objects] < 255).mean() > 1 - MAX_STIR:
+        while start > 0 and (visible[start - 1][region & objects] < SEEN).mean() > 1 - MAX_STIR:
             start -= 1
         still = {
             i: stirs(i)[region & objects].mean() <= MAX_STIR for i in range(start, len(sample))

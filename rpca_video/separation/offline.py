@@ -20,16 +20,16 @@ from rpca_video.compute.threads import map_ahead, parallel_map
 from rpca_video.options import SeparationOptions
 from rpca_video.separation import doubts
 from rpca_video.separation.lasting import find_fixtures
-from rpca_video.separation.model.backdrop import Backdrop, Wishes, learn_backdrop
+from rpca_video.separation.model.backdrop import Backdrop, Wishes, grid_for, learn_backdrop
 from rpca_video.separation.model.canvas import spread
-from rpca_video.separation.model.grid import Grid
-from rpca_video.separation.model.learning import MARGIN, Lesson
+from rpca_video.separation.model.grid import square
+from rpca_video.separation.model.learning import Lesson
 from rpca_video.separation.model.occlusion import CLEAR_SEAM, MIN_DIFFERENCE, Choice
-from rpca_video.separation.sampling import frames_held, take_sample
+from rpca_video.separation.model.visibility import MARGIN
+from rpca_video.separation.sampling import empty_frames, frames_held, take_sample
 from rpca_video.separation.step import Step, Summary, Task
 
 PART_FRAMES = 6000  # A few minutes of video, in which the sun's shadows hardly move.
-EMPTY_FRAMES = 8  # Taken from a clip of the empty scene.
 BATCH_PIXELS = 500_000  # Small frames go to a core several at a time, to spread the handover.
 MAX_BATCH = 16
 
@@ -60,11 +60,8 @@ class _Planner:
 
     def __init__(self, task: Task, options: SeparationOptions, summary: Summary) -> None:
         self._task, self._solver, self._summary = task, options.solver, summary
-        self._grid = Grid(task.clip.layout)
         self._held = frames_held(task.clip.layout, options.max_memory or available_memory() // 2)
-        self._empty: list[Pixels] = []
-        if task.empty_scene is not None:
-            self._empty = _load(take_sample(task.empty_scene.frames(), EMPTY_FRAMES))
+        self._empty = empty_frames(task.empty_scene)
 
     def parts(self) -> Iterator[tuple[int | None, Backdrop]]:
         """Yield each part's length, None for all the rest, and its backdrop."""
@@ -85,6 +82,7 @@ class _Planner:
         """Return the frames at which the furniture changes, each with the backdrop before it."""
         sample = take_sample(self._watched(self._task.clip.frames()), self._held)
         frames, total = _load(sample), sample[-1].index + 1
+        self._grid = grid_for(self._task.clip.layout, frames)
         bare, lesson = self._learn(frames, self._empty)
         fixtures = [] if self._empty else find_fixtures(sample, bare, lesson)
         changes = {int(min(at, total)) for thing in fixtures for at in (thing.start, thing.stop)}
@@ -108,13 +106,15 @@ class _Planner:
         """Learn a part alone, but without whoever the whole clip shows to be resting in it."""
         frames = _load(take_sample(part, self._held))
         backdrop, _ = self._learn(frames, [])
-        image = backdrop.usual()
+        image = backdrop.model.subspace.usual()
         fit = whole.model.fit(image)
-        outlined = Choice(fit.seen(), np.full(image.shape[1:], MIN_DIFFERENCE)).seams(image)
+        outlined = Choice(fit.seen(), np.full(image.shape[1:], MIN_DIFFERENCE, np.uint8)).seams(
+            image
+        )
         resting = whole.model.mask(image, fit, 1.0) & (outlined < -CLEAR_SEAM)
         if not resting.any():
             return backdrop
-        resting = cv2.dilate(resting, np.ones((int(2 * MARGIN),) * 2, np.uint8))
+        resting = cv2.dilate(resting, square(2 * MARGIN))
         behind = whole.canvas.paint(fit.background, fit.motion, self._grid.layout.dtype)
         return self._learn(frames, [self._paste(backdrop.plate(), behind, resting)])[0]
 

@@ -7,10 +7,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from rpca_video.clip import Frame, Layout
+from rpca_video.clip import Clip, Frame, Layout, Pixels
 
 SAMPLE_FRAMES = 48  # A place that is uncovered for a twentieth of the time is seen twice.
 FEWEST_HELD, MOST_HELD = 24, 2 * SAMPLE_FRAMES
+EMPTY_FRAMES = 8  # Taken from a clip of the empty scene.
 SAMPLE_BYTES = 500 * 2**20  # Of frames held, which keeps a 1080p run under 1.5 GB.
 
 
@@ -38,3 +39,9 @@ def take_sample(frames: Iterable[Frame], held: int) -> list[Frame]:
         sample.append(last)
     count = min(len(sample), SAMPLE_FRAMES)
     return [sample[i] for i in np.linspace(0, len(sample) - 1, count).round().astype(int)]
+
+
+def empty_frames(scene: Clip | None) -> list[Pixels]:
+    """Return a few frames of the empty scene, if there is one."""
+    sample = [] if scene is None else take_sample(scene.frames(), EMPTY_FRAMES)
+    return [frame.pixels for frame in sample]

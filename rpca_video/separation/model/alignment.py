@@ -6,16 +6,23 @@ import cv2
 import numpy as np
 
 from rpca_video.clip import Pixels
-from rpca_video.separation.model.grid import Image
+from rpca_video.compute.jit import kernel
+from rpca_video.separation.model.grid import PEDESTAL, Image
 from rpca_video.separation.model.regression import robust_fit
 
 Motion = Pixels  # (2, 3): takes (x, y, 1) in the steady view to (x, y) in the frame.
 
 CELL = 8  # Pixels of the half-size image; each cell is judged at its steepest pixel.
-ROUNDS = 4  # Gauss-Newton steps.
+LIGHT_WINDOW = 11  # Pixels of the half-size image, over which light is taken to be even.
+REACH = 0.1  # Of the view's longer side: the greatest shift that is looked for.
+SEARCH_SLACK = 0.4  # Pixels by which the best whole shift may still be off.
+MAX_COST = 16.0  # Levels. A cell that differs by more is covered, however much more.
+MIN_SAVING = 0.97  # A shift must cut the cost to this share, or a plain view would wander.
+ROUNDS = 3  # Gauss-Newton steps.
 MIN_SIDE = 40  # Pixels. A smaller view has too few cells to tell shake from an object.
-MIN_IMPROVEMENT = 0.8  # A motion is real if it cuts the median difference to this share,
-MIN_DIFFERENCE = 1.0  # not counting this many levels of it.
+# A motion is real if the cells that it makes fit outnumber those that it spoils by this share.
+MIN_MAJORITY = 0.15
+MIN_CHANGE = 0.5  # Levels. A cell has no opinion on a smaller change of its difference.
 
 
 class Aligner:
@@ -27,11 +34,12 @@ class Aligner:
     def __init__(self, reference: Pixels) -> None:
         """`reference` is a luma plane."""
         self.usable = min(reference.shape) >= MIN_SIDE
+        self.edges = np.arange(
+            reference.size
+        )  # Flat indices of the pixels that shake changes most.
         if not self.usable:
             return
-        half = cv2.pyrDown(reference)
-        self._quarter = cv2.pyrDown(half)
-        self._window = cv2.createHanningWindow(self._quarter.shape[::-1], cv2.CV_32F)
+        half = _detail(reference)
         dy, dx = np.gradient(half)
         side = max(2, round(CELL * min(half.shape) / 160))
         rows, columns = (length // side for length in half.shape)
@@ -41,28 +49,31 @@ class Aligner:
         y = (np.arange(rows)[:, None] * side + best // side).ravel()
         x = (np.arange(columns) * side + best % side).ravel()
         self._places = np.stack([x, y, np.ones_like(x)], axis=1).astype(np.float32)
+        self.edges = 2 * y * reference.shape[1] + 2 * x
         self._values = half[y, x]
+        self._slack = SEARCH_SLACK * steepness[y, x]
         self._centring = np.array([[1, 0, -x.mean()], [0, 1, -y.mean()], [0, 0, 1]], np.float32)
         centred = self._centring @ self._places.T
-        light = [self._values - self._values.mean(), np.ones_like(self._values)]
-        self._terms = np.vstack([dx[y, x] * centred, dy[y, x] * centred, *light])
+        self._terms = np.vstack([dx[y, x] * centred, dy[y, x] * centred])
 
     def measure(self, luma: Pixels) -> Motion | None:
         """Return how the image is displaced, or None if it matches as well where it is."""
         if not self.usable:
             return None
-        half = cv2.pyrDown(luma)
-        # OpenCV multiplies both images by the window in place.
-        (dx, dy), _ = cv2.phaseCorrelate(self._quarter.copy(), cv2.pyrDown(half), self._window)
-        still = np.eye(2, 3, dtype=np.float32)
-        shifted = np.array([[1, 0, 2 * dx], [0, 1, 2 * dy]], np.float32)
-        unaligned = self._mismatch(half, still)
-        motion = shifted if self._mismatch(half, shifted) < unaligned else still
+        half = _detail(luma)
+        reach = round(REACH * max(half.shape))
+        padded = cv2.copyMakeBorder(half, reach, reach, reach, reach, cv2.BORDER_REPLICATE)
+        costs = _search(padded, self._places, self._values, self._slack, 2 * reach + 1)
+        dy, dx = np.subtract(divmod(costs.argmin(), len(costs)), reach)
+        if costs.min() > MIN_SAVING * costs[reach, reach]:
+            dy = dx = 0
+        motion = np.array([[1, 0, dx], [0, 1, dy]], np.float32)
         for _ in range(ROUNDS):
             step = np.zeros(len(self._terms), np.float32)
             robust_fit(self._terms, self._difference(half, motion), step)
-            motion -= step[:6].reshape(2, 3) @ self._centring
-        if not self._mismatch(half, motion) < MIN_IMPROVEMENT * unaligned:
+            motion -= step.reshape(2, 3) @ self._centring
+        unaligned = self._difference(half, np.eye(2, 3, dtype=np.float32))
+        if _majority(unaligned, self._difference(half, motion)) < MIN_MAJORITY:
             return None
         motion[:, 2] *= 2
         return motion
@@ -72,11 +83,34 @@ class Aligner:
         values = cv2.remap(half, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
         return np.asarray(values[0] - self._values)
 
-    def _mismatch(self, half: Pixels, motion: Motion) -> float:
-        difference = self._difference(half, motion)
-        middle = len(difference) // 2
-        level = np.partition(difference, middle)[middle]
-        return float(np.partition(np.abs(difference - level), middle)[middle]) + MIN_DIFFERENCE
+
+def _detail(luma: Pixels) -> Pixels:
+    """Return the image at half size, with the light on it evened out."""
+    half = cv2.pyrDown(luma) + PEDESTAL
+    return cv2.divide(half, cv2.blur(half, (LIGHT_WINDOW, LIGHT_WINDOW)) + PEDESTAL, scale=128)
+
+
+@kernel
+def _search(padded: Pixels, places: Pixels, values: Pixels, slack: Pixels, side: int) -> Pixels:
+    """Return the cells' summed, bounded differences under every whole shift."""
+    costs = np.zeros((side, side), np.float32)
+    for cell in range(len(values)):
+        x, y, value = int(places[cell, 0]), int(places[cell, 1]), values[cell]
+        least = slack[cell]
+        for dy in range(side):
+            line, out = padded[y + dy, x:], costs[dy]
+            for dx in range(side):
+                out[dx] += min(
+                    max(abs(line[dx] - value) - least, np.float32(0)), np.float32(MAX_COST)
+                )
+    return costs
+
+
+def _majority(before: Pixels, after: Pixels) -> float:
+    """Return the share of cells whose difference has halved, less that where it has doubled."""
+    before, after = np.abs(before), np.abs(after)
+    better = np.count_nonzero(before > 2 * after + MIN_CHANGE)
+    return (better - np.count_nonzero(after > 2 * before + MIN_CHANGE)) / len(before)
 
 
 def warp(

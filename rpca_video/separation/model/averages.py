@@ -15,15 +15,20 @@ FALLBACK_WEIGHT = 1e-3
 
 def median(pictures: Pixels) -> Pixels:
     """Return the median of a few pictures, evenly spaced along the first axis."""
-    chosen = np.unique(np.linspace(0, len(pictures) - 1, MEDIAN_PICTURES).astype(int))
-    ranked = list(pictures[chosen])
-    # Bubble sort of whole pictures, which is ten times as fast as np.median.
-    for end in range(len(ranked) - 1, len(ranked) // 2 - 1, -1):
-        for i in range(end):
-            low = np.minimum(ranked[i], ranked[i + 1])
-            np.maximum(ranked[i], ranked[i + 1], out=ranked[i + 1])
-            ranked[i] = low
-    return np.asarray(ranked[len(ranked) // 2])
+    return ranked(pictures, 0.5, MEDIAN_PICTURES)
+
+
+def ranked(pictures: Pixels, quantile: float, most: int) -> Pixels:
+    """Return a pixelwise quantile of up to `most` pictures, evenly spaced along the first axis."""
+    order = list(pictures[np.unique(np.linspace(0, len(pictures) - 1, most).astype(int))])
+    wanted = int(quantile * len(order))
+    # A bubble sort of whole pictures, which is ten times as fast as np.quantile.
+    for start in range(wanted + 1):
+        for i in range(len(order) - 1, start, -1):
+            low = np.minimum(order[i - 1], order[i])
+            np.maximum(order[i - 1], order[i], out=order[i])
+            order[i - 1] = low
+    return np.asarray(order[wanted])
 
 
 def weighted_mean(weighted: Iterable[tuple[Pixels, Pixels]], fallback: Pixels) -> Pixels:

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from rpca_video.clip import Mask, Pixels
+from rpca_video.clip import Layout, Mask, Pixels
 from rpca_video.compute.threads import parallel_map
 from rpca_video.options import SolverOptions
 from rpca_video.separation.model.canvas import FLOAT, Canvas, View, warp_frame
 from rpca_video.separation.model.fitting import Fit, Model
-from rpca_video.separation.model.grid import PEDESTAL, Grid, Image
+from rpca_video.separation.model.grid import PEDESTAL, Grid
 from rpca_video.separation.model.learning import Lesson, learn
 from rpca_video.separation.model.outline import enlarge_mask
+
+MAX_GRAIN = 4.0  # Levels of sensor noise on the grid; more would hide faint objects.
+MIN_GRAINY_PIXELS = 40_000  # A smaller grid is not made coarser, or small objects would vanish.
 
 
 @dataclass(frozen=True)
@@ -49,24 +53,35 @@ class Backdrop:
         mask = enlarge_mask(grid, small, pixels, background)
         return background, mask if wishes.ignore is None else mask > wishes.ignore
 
-    def usual(self) -> Image:
-        """Return the empty scene in its usual light, on the grid."""
-        return self.model.subspace.render(self.model.subspace.typical_weights())
-
     def at_usual_light(self, pixels: Pixels) -> Pixels:
         """Return a frame, objects and all, as it would be in the plate's light and position."""
         grid = self.canvas.grid
         fit = self.model.fit(grid.reduce(pixels))
         if fit.motion is not None:
             pixels = warp_frame(grid, pixels, fit.motion, steady=True)
-        image, usual = grid.reduce(pixels), self.usual()
+        image, usual = grid.reduce(pixels), self.model.subspace.usual()
         gain = (np.maximum(usual[0], 0) + PEDESTAL) / (np.maximum(fit.background[0], 0) + PEDESTAL)
         relit = usual + gain * (image - fit.background)
         return Canvas(grid, pixels).paint(relit, None, grid.layout.dtype)
 
     def plate(self) -> Pixels:
         """Return the empty scene in its usual light, as a frame."""
-        return self.canvas.paint(self.usual(), None, self.canvas.grid.layout.dtype)
+        return self.canvas.paint(self.model.subspace.usual(), None, self.canvas.grid.layout.dtype)
+
+
+def grid_for(layout: Layout, frames: Sequence[Pixels]) -> Grid:
+    """Return the grid for these frames: coarser than usual where that averages out grain."""
+    grid = Grid(layout)
+    pairs = [(frames[i], frames[i - 1]) for i in {1, len(frames) // 2, len(frames) - 1} if i > 0]
+    while pairs and math.prod(grid.shape) >= MIN_GRAINY_PIXELS:
+        change = np.array([grid.reduce(a)[0] - grid.reduce(b)[0] for a, b in pairs])
+        # The chequered part of the change, which neither objects nor light have much of. Its
+        # lower quartile is 0.9 deviations of the grain.
+        chequer = np.abs(np.diff(np.diff(change, axis=1), axis=2))[:, ::3, ::3]
+        if np.quantile(chequer, 0.25) < 0.9 * MAX_GRAIN:
+            break
+        grid = Grid(layout, math.prod(grid.shape) // 3)
+    return grid
 
 
 def learn_backdrop(
@@ -77,7 +92,6 @@ def learn_backdrop(
     images = np.empty((len(frames), 3, *grid.shape), np.float32)
     parallel_map(lambda i: grid.reduce(frames[i], images[i]), range(len(frames)))
     lesson = learn(images, solver, len(empty))
-    del images
     views = list(map(View, frames, lesson.motions, lesson.visible))
     canvas = Canvas.from_views(grid, lesson.model.subspace.mean, views)
     return Backdrop(lesson.model, canvas), lesson

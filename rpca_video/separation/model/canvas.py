@@ -19,6 +19,7 @@ from rpca_video.separation.colour import to_layout_type
 from rpca_video.separation.model.alignment import Motion, enlarge_motion, warp
 from rpca_video.separation.model.averages import weighted_mean
 from rpca_video.separation.model.grid import PEDESTAL, Grid, Image, storage_limits
+from rpca_video.separation.model.visibility import SEEN
 
 FLOAT = np.dtype(np.float32)
 PLATE_FRAMES = 8  # Averaged for the detail, which cuts its noise to a third,
@@ -90,7 +91,7 @@ class Canvas:
 
 def _choose(views: Sequence[View]) -> Iterator[View]:
     """Yield a few views that between them show all that any view shows."""
-    seen = np.array([view.visible[::2, ::2] == 255 for view in views])
+    seen = np.array([view.visible[::2, ::2] == SEEN for view in views])
     chosen = list(np.unique(np.linspace(0, len(views) - 1, PLATE_FRAMES).astype(int)))
     gaps = seen[:, ~seen[chosen].any(axis=0)]
     while gaps.any() and len(chosen) < PLATE_FRAMES + COVER_FRAMES:

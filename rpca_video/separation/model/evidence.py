@@ -14,16 +14,17 @@ from rpca_video.separation.model.grid import PEDESTAL, Image, length_scale
 # Three differences are measured: of brightness, of colour and of edges. Each is allowed a
 # multiple of the pixel's measured noise, and a share of the objects' measured contrast, since an
 # outline belongs where blur and ringing have fallen to a part of the object's strength.
-LUMA_NOISE, CHROMA_NOISE, EDGE_NOISE = 4.5, 4.0, 5.0
+LUMA_NOISE, CHROMA_NOISE, EDGE_NOISE = 3.3, 4.5, 6.5
 LUMA_SHARE, CHROMA_SHARE, EDGE_SHARE = 0.15, 0.15, 0.4
-LIGHT_SHARE = 0.15  # Of the background's brightness: passers-by block and bounce this much light.
+LIGHT_SHARE = 0.17  # Of the background's brightness: passers-by block and bounce this much light.
+SHADOW_TINT = 0.1  # Of the change in brightness: the light that is left has another colour.
 FULL_CONTRAST = 80.0  # Levels. Stronger objects earn no further allowance.
 # Darkening alone is weak evidence down to the first ratio, and full evidence from the second.
 SOFT_SHADOW, DEEPEST_SHADOW = 0.6, 0.3
 SOFT_SHADOW_EVIDENCE, HARD_SHADOW_EVIDENCE = 0.8, 0.1  # Squared; 1 is undecided.
 MAX_EVIDENCE = 0.8  # So that one glaring pixel cannot carry its neighbours.
 SMOOTHING_LENGTH = 8.0  # Pixels over which evidence spreads on a plain surface,
-EDGE_STEP = 0.08  # and the step, as a share of the contrast, that halves its flow.
+EDGE_STEP = 0.11  # and the step, as a share of the contrast, that halves its flow.
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Traits:
     """What was measured of a clip's moving things."""
 
     contrast: float = FULL_CONTRAST  # Levels by which they typically stand out.
+    black: float = 0.0  # The darkest level in the clip; haze or a sensor's offset lifts it.
     shadow: tuple[float, float] = (0.0, 0.0)  # The brightness ratios of their hard shadows.
 
 
@@ -42,14 +44,14 @@ def weigh(
     `noise` is (2, height, width): the variances of luma and of both chroma planes together.
     """
     contrast = min(traits.contrast, FULL_CONTRAST)
-    allowances = [LUMA_NOISE, CHROMA_NOISE, EDGE_NOISE]
+    allowances = [LUMA_NOISE, CHROMA_NOISE, EDGE_NOISE, SHADOW_TINT]
     allowances += [share * contrast for share in (LUMA_SHARE, CHROMA_SHARE, EDGE_SHARE)]
-    allowances += [LIGHT_SHARE * contrast / FULL_CONTRAST]
+    allowances += [LIGHT_SHARE]
     length = SMOOTHING_LENGTH * length_scale(image)
     settings = [(allowance / sensitivity) ** 2 for allowance in allowances]
     settings += [(EDGE_STEP * contrast) ** 2, length / (length + 1), *traits.shadow]
     settings += [SOFT_SHADOW, 3 / (SOFT_SHADOW - DEEPEST_SHADOW)]
-    settings += [SOFT_SHADOW_EVIDENCE * sensitivity**2, HARD_SHADOW_EVIDENCE]
+    settings += [SOFT_SHADOW_EVIDENCE * sensitivity**2, HARD_SHADOW_EVIDENCE, traits.black]
 
     own, across, down = np.empty((3, *image.shape[1:]), np.float32)
     _compare(image, background, noise, np.array(settings, np.float32), own, across, down)
@@ -72,10 +74,11 @@ def _compare(
     down: Pixels,
 ) -> None:
     """Overwrite `own` with the evidence, and the others with the ties to the next pixels."""
-    luma_noise, chroma_noise, edge_noise = settings[:3]
-    luma_floor, chroma_floor, edge_floor, light, edge_step, tie = settings[3:9]
-    hard_low, hard_high, soft, deepening, soft_evidence, hard_evidence = settings[9:]
+    luma_noise, chroma_noise, edge_noise, tint = settings[:4]
+    luma_floor, chroma_floor, edge_floor, light, edge_step, tie = settings[4:10]
+    hard_low, hard_high, soft, deepening, soft_evidence, hard_evidence, black = settings[10:]
     zero, one, pedestal = np.float32(0), np.float32(1), np.float32(PEDESTAL)
+    white = np.float32(255)
     height, width = own.shape
     # Results go through rows of our own: with fewer arrays that might overlap, loops vectorise.
     line, line_across = np.zeros(width, np.float32), np.zeros(width, np.float32)
@@ -90,11 +93,14 @@ def _compare(
         luma_variance, chroma_variance = noise[0, y], noise[1, y]
         for left in range(width - 2):
             x, right = left + 1, left + 2
-            change = seen[x] - kept[x]
-            ratio = (seen[x] + pedestal) / (max(kept[x], zero) + pedestal)
-            shade = min(ratio, one)  # A shadow scales colours and edges along with brightness.
+            lit = max(min(kept[x], white) - black, zero) + pedestal
+            change = seen[x] - min(kept[x], max(seen[x], white))
+            ratio = one + change / lit
+            shade = max(
+                min(ratio, one), zero
+            )  # A shadow scales colours and edges along with brightness.
 
-            luma = change**2 / (luma_noise * luma_variance[x] + luma_floor + light * kept[x] ** 2)
+            luma = change**2 / (luma_noise * luma_variance[x] + luma_floor + light * lit**2)
             limit = soft_evidence + (max(soft - ratio, zero) * deepening) ** 2
             limit = hard_evidence if (ratio > hard_low) & (ratio < hard_high) else limit
             luma = min(luma, limit) if ratio < one else luma
@@ -102,7 +108,7 @@ def _compare(
             tint_x = (blue[right] - blue[x]) ** 2 + (red[right] - red[x]) ** 2
             tint_y = (blue_below[x] - blue[x]) ** 2 + (red_below[x] - red[x]) ** 2
             chroma = (blue[x] - shade * kept_blue[x]) ** 2 + (red[x] - shade * kept_red[x]) ** 2
-            chroma /= chroma_noise * chroma_variance[x] + chroma_floor
+            chroma /= chroma_noise * chroma_variance[x] + chroma_floor + tint * change**2
 
             slope_x, slope_y = kept[right] - kept[left], kept_below[x] - kept_above[x]
             edge = (seen[right] - seen[left] - shade * slope_x) ** 2
@@ -111,8 +117,8 @@ def _compare(
             line[x] = np.sqrt(luma + chroma + edge) - one
 
             plain = luma_variance[x] + edge_step
-            step_x = (seen[right] - kept[right] - change) ** 2 + tint_x + tint_x
-            step_y = (seen_below[x] - kept_below[x] - change) ** 2 + tint_y + tint_y
+            step_x = (seen[right] - kept[right] - seen[x] + kept[x]) ** 2 + tint_x + tint_x
+            step_y = (seen_below[x] - kept_below[x] - seen[x] + kept[x]) ** 2 + tint_y + tint_y
             line_across[x] = tie * plain / (plain + step_x)
             line_down[x] = tie * plain / (plain + step_y)
         _store(line, own[y])

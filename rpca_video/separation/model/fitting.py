@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -13,8 +14,23 @@ from rpca_video.separation.model.grid import Image
 from rpca_video.separation.model.regions import draw_mask
 from rpca_video.separation.model.subspace import Subspace
 
-SUSPECT_MISFIT = 0.5  # A good fit leaves about 0.2; beyond this, see whether the camera moved.
+SUSPECT_MISFIT = 1.5  # A good fit leaves about 0.7; beyond this, see whether the camera moved.
+GAIN_POWER = 0.7  # Ripples grow with the light, and a sensor's noise with its square root.
+GUESSED_VARIANCE = 4.0**2  # Levels squared: a poor camera's, until noise can be measured.
 UNSEEN_VARIANCE = 15.0**2  # Levels squared, at the rim that shake uncovers.
+
+
+class Span(Protocol):
+    """A set of backgrounds."""
+
+    mean: Image
+
+    @property
+    def rank(self) -> int: ...
+
+    def fit(self, image: Image) -> tuple[Image, float]: ...
+
+    def usual(self) -> Image: ...
 
 
 @dataclass(frozen=True)
@@ -23,7 +39,8 @@ class Fit:
 
     background: Image
     motion: Motion | None
-    misfit: float
+    gain: float  # Its brightness, relative to the model's mean.
+    misfit: float  # The median residual on the view's edges, in deviations of their noise.
 
     def seen(self) -> Image:
         """Return the background as the displaced camera saw it."""
@@ -34,25 +51,44 @@ class Fit:
 class Model:
     """Everything that is known of a view on the working grid."""
 
-    subspace: Subspace
+    subspace: Span
     noise: Image  # (2, height, width): the variance of luma, and of both chroma planes together.
     traits: Traits
     aligner: Aligner
     shaky: bool
 
+    @classmethod
+    def from_picture(cls, image: Image, earlier: Model | None) -> Model:
+        """Return a model of one picture, with the traits of the model that it replaces."""
+        noise = np.full((2, *image.shape[1:]), GUESSED_VARIANCE, np.float32)
+        none = np.empty((0, *image.shape), np.float32)
+        subspace = Subspace(image, none, np.empty((1, 0), np.float32), noise)
+        return cls(
+            subspace, noise, earlier.traits if earlier else Traits(), Aligner(image[0]), False
+        )
+
     def fit(self, image: Image) -> Fit:
         """Fit the background to the image, ignoring whatever stands in front of it."""
-        weights, misfit = (None, np.inf) if self.shaky else self.subspace.fit(image)
-        motion = self.aligner.measure(image[0]) if misfit > SUSPECT_MISFIT else None
-        if motion is not None:
-            weights, misfit = self.subspace.fit(warp_image(image, motion, steady=True))
-        elif weights is None:
-            weights, misfit = self.subspace.fit(image)
-        return Fit(self.subspace.render(weights), motion, misfit)
+        fit = None if self.shaky else self._fit_steady(image, None)
+        if fit is None or fit.misfit > SUSPECT_MISFIT:
+            motion = self.aligner.measure(image[0])
+            if motion is not None:
+                return self._fit_steady(warp_image(image, motion, steady=True), motion)
+        return fit or self._fit_steady(image, None)
+
+    def _fit_steady(self, image: Image, motion: Motion | None) -> Fit:
+        background, gain = self.subspace.fit(image)
+        edges = self.aligner.edges
+        squares = (image.take(edges) - background.take(edges)) ** 2 / self.noise.take(edges)
+        squares.partition(len(squares) // 2)
+        return Fit(background, motion, gain, float(squares[len(squares) // 2]) ** 0.5)
 
     def mask(self, image: Image, fit: Fit, sensitivity: float) -> Pixels:
         """Return 1 for foreground and 0 for background, as uint8."""
         noise = self.noise
         if fit.motion is not None:
             noise = np.stack([warp(plane, fit.motion, outside=UNSEEN_VARIANCE) for plane in noise])
-        return draw_mask(*weigh(image, fit.seen(), noise, self.traits, sensitivity))
+        return draw_mask(
+            *weigh(image, fit.seen(), noise, self.traits, sensitivity / fit.gain**GAIN_POWER),
+            noise[0],
+        )

@@ -31,6 +31,11 @@ def length_scale(image: Image) -> float:
     return math.sqrt(image.shape[-1] * image.shape[-2] / REFERENCE_PIXELS)
 
 
+def square(side: float) -> Pixels:
+    """Return a structuring element with an odd side near this one."""
+    return np.ones((int(side) | 1,) * 2, np.uint8)
+
+
 @kernel
 def _average_boxes(plane: Pixels, box: tuple[int, ...], out: Pixels) -> None:
     """Average (height, width * channels) samples into `out`, (channels, rows, columns).

@@ -8,6 +8,7 @@ from the outliers that are left.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -19,24 +20,26 @@ from rpca_video.options import SolverOptions
 from rpca_video.separation.model.alignment import Aligner, Motion, warp, warp_image
 from rpca_video.separation.model.averages import median, weighted_mean
 from rpca_video.separation.model.fitting import Model
-from rpca_video.separation.model.grid import PEDESTAL, Image, length_scale
-from rpca_video.separation.model.occlusion import CLEAR_SEAM, Choice, choose_background
+from rpca_video.separation.model.grid import PEDESTAL, Image
+from rpca_video.separation.model.light import SATURATED, LightMeter
+from rpca_video.separation.model.occlusion import Choice, choose_background
 from rpca_video.separation.model.subspace import Subspace
 from rpca_video.separation.model.traits import measure_traits
+from rpca_video.separation.model.visibility import ALIKE, SEEN, find_visible
 from rpca_video.solvers import Decomposition, solve
 
-PROBES = 9  # Samples that are tested for shake.
+PROBES = 9  # Samples for a first look at shake and light.
 SHAKY_SHARE = 0.25  # Of the samples; if more are displaced, every frame is aligned.
 TRAIT_SAMPLES = 12
-MARGIN = 7.0  # Pixels around an object that its blur and its close shadow spoil.
-NEW_EDGE = 1.5  # Tolerances of change between neighbours.
-LIGHT_WINDOW = 41.0  # Pixels, wider than a plain garment; light leaves such a window
-MAX_EDGE_SHARE = 0.02  # with no more than this share of new edges.
 THUMBNAIL_PIXELS = 600  # Light changes over large areas, so the solver needs no more.
+LAMBDA_FACTOR = 2.5  # Few outliers are left by now, and a lamp in one corner must not be one.
 MAX_RANK = 6  # Of the components: a few lamps and the sky. Each costs a pass over every frame.
 MIN_COMPONENT = 0.5  # Levels, root mean square; a weaker component would change no pixel.
 SAMPLES_PER_COMPONENT = 4  # With fewer, components would learn the objects by heart.
 NOISE_WINDOW = 5  # Pixels over which the noise is pooled.
+CLIPPING_ERROR = 15.0  # Levels of deviation for each unit by which the gain varies.
+LARGEST = 3.0  # The largest of some normal squares is worth about this many usual ones.
+MAX_RESIDUAL = 3.0  # Tolerances.
 MIN_VARIANCE = 0.25  # Levels squared: rounding, in the camera and in the codec.
 
 
@@ -60,19 +63,17 @@ def learn(images: Image, solver: SolverOptions, empty: int = 0) -> Lesson:
     trusted = images[count - empty :] if empty else images
     with serial_blas():
         motions, shaky = _steady(images, trusted)
-        exposure = Subspace(median(trusted))
-        parallel_map(
-            lambda image: exposure.undo_exposure(image, exposure.fit(image)[0], image), images
-        )
-        choice = choose_background(images, median(trusted) if empty else None)
+        gains = _even_light(images, trusted)
+        choice, passing = choose_background(images, median(trusted) if empty else None)
 
-        visible = np.empty((count, *images.shape[2:]), np.uint8)
-        parallel_map(
-            lambda i: _find_visible(images[i], choice, motions[i], visible[i]), range(count)
+        visible = np.array(
+            parallel_map(
+                lambda i: _visible(images[i], passing[i], motions[i], choice), range(count)
+            )
         )
-        visible[count - empty :] = 255
+        visible[count - empty :] = SEEN
         mean = weighted_mean(zip(images, visible, strict=True), choice.plate)
-        hidden = (visible < 255).view(np.uint8)
+        hidden = (visible <= ALIKE).view(np.uint8)
         few = slice(None, None, max(1, count // TRAIT_SAMPLES))
         unfilled = images[few].copy()
 
@@ -81,23 +82,50 @@ def learn(images: Image, solver: SolverOptions, empty: int = 0) -> Lesson:
         )
         parts, states = _find_states(thumbnails, solver)
         components = (states.T @ images.reshape(count, -1)).reshape(-1, *mean.shape)
-        noise = _measure_noise(images, components, states, hidden, choice.tolerance**2)
+        noise = _measure_noise(
+            images,
+            components,
+            states,
+            hidden,
+            np.square(np.float32(MAX_RESIDUAL) * choice.tolerance),
+        )
+        noise += _clipping_variance(mean, gains)
         traits = measure_traits(unfilled, mean, hidden[few], noise)
 
-    deviation = np.sqrt(noise[[0, 1, 1]])
-    subspace = Subspace(mean, components, states, deviation)
+    subspace = Subspace(mean, components, states, noise)
     model = Model(subspace, noise, traits, Aligner(mean[0]), shaky)
     return Lesson(model, parts, choice, motions, visible)
+
+
+def _typical(images: Image) -> Image:
+    """Return the image most like the others. A median would blur moves and mix lights."""
+    thumbnails = images[:, 0, ::8, ::8].reshape(len(images), -1)
+    return np.asarray(images[np.abs(thumbnails - thumbnails[:, None]).sum(axis=(1, 2)).argmin()])
+
+
+def _even_light(images: Image, trusted: Image) -> list[float]:
+    """Give all the images the typical one's light, in place; return the gains undone."""
+
+    def relight(meter: LightMeter, image: Image) -> float:
+        light, _ = meter.measure(image)
+        meter.undo(light, image)
+        return light.gain
+
+    probes = trusted[:: max(1, len(trusted) // PROBES)].copy()
+    parallel_map(partial(relight, LightMeter(_typical(trusted))), probes)
+    return parallel_map(
+        partial(relight, LightMeter(median(probes))), images
+    )  # Fewer objects in that.
 
 
 def _steady(images: Image, trusted: Image) -> tuple[list[Motion | None], bool]:
     """Align the images in place if the camera shakes; return their motions and whether it does."""
     probes = images[:: max(1, len(images) // PROBES)]
-    aligner = Aligner(median(trusted[:, :1])[0])
+    aligner = Aligner(_typical(trusted)[0])
     motions = parallel_map(aligner.measure, probes[:, 0])
     if sum(motion is not None for motion in motions) <= SHAKY_SHARE * len(probes):
         return [None] * len(images), False
-    if len(trusted) == len(images):  # The median of shaken images is blurred: take it again.
+    if len(trusted) == len(images):  # The steadied median has no objects to mislead.
         steadied = [
             luma if motion is None else warp(luma, motion, steady=True)
             for luma, motion in zip(probes[:, 0], motions, strict=True)
@@ -113,22 +141,11 @@ def _steady(images: Image, trusted: Image) -> tuple[list[Motion | None], bool]:
     return parallel_map(align, images), True
 
 
-def _find_visible(image: Image, choice: Choice, motion: Motion | None, out: Pixels) -> None:
-    """Write 255 where the image shows the background, 1 where it only resembles it, else 0."""
-    differs = choice.differs(image)
-    ratio = (np.maximum(image[0], 0) + PEDESTAL) / (np.maximum(choice.plate[0], 0) + PEDESTAL)
-    square = np.ones((3, 3), np.uint8)
-    step = cv2.morphologyEx(ratio, cv2.MORPH_GRADIENT, square) * choice.plate[0]
-    new_edges = (differs & (step > NEW_EDGE * choice.tolerance)) * np.uint8(255)
-    window = int(LIGHT_WINDOW * length_scale(image)) | 1
-    edged = cv2.blur(new_edges, (window, window)) > 255 * MAX_EDGE_SHARE
-    # Far from any new edge, a region with no outline is the background in another light.
-    objects = differs & ((choice.seams(image) < -CLEAR_SEAM) | edged)
-    side = int(MARGIN * length_scale(image)) | 1
-    clear = cv2.dilate(objects, np.ones((side, side), np.uint8)) ^ 1
+def _visible(image: Image, passing: Pixels, motion: Motion | None, choice: Choice) -> Pixels:
+    visible = find_visible(image, passing, choice)
     if motion is not None:
-        clear &= warp(np.ones_like(clear), motion, steady=True, outside=0)
-    np.maximum(clear * np.uint8(255), differs ^ 1, out=out)
+        visible[warp(np.ones_like(visible), motion, steady=True, outside=0) == 0] = ALIKE
+    return visible
 
 
 def _fill(image: Image, mean: Image, hidden: Pixels) -> Image:
@@ -181,7 +198,14 @@ def _find_states(thumbnails: Image, solver: SolverOptions) -> tuple[Decompositio
     """Return the decomposition, and its orthonormal courses in time, (samples, components)."""
     matrix = thumbnails.reshape(len(thumbnails), -1).T
     parts = solve(
-        matrix, "alm", SolverOptions(solver.lam, None, solver.tol or 1e-4, solver.max_iter)
+        matrix,
+        "alm",
+        SolverOptions(
+            solver.lam or LAMBDA_FACTOR / max(matrix.shape) ** 0.5,
+            None,
+            solver.tol or 1e-4,
+            solver.max_iter,
+        ),
     )
     low_rank = parts.low_rank.astype(np.float64)
     squares, courses = np.linalg.eigh(low_rank.T @ low_rank)
@@ -191,15 +215,24 @@ def _find_states(thumbnails: Image, solver: SolverOptions) -> tuple[Decompositio
     return parts, np.ascontiguousarray(courses[:, ::-1][:, :rank], np.float32)
 
 
+def _clipping_variance(mean: Image, gains: list[float]) -> Pixels:
+    """Return the doubt about highlights, which stop following the exposure when they clip."""
+    low, high = np.quantile(gains, [0.05, 0.95]).astype(np.float32)
+    brightest = mean[0] + np.maximum(np.maximum(1.77 * mean[1], 1.4 * mean[2]), 0)  # Blue or red.
+    clipped = np.clip((brightest * high - SATURATED) / (255 - SATURATED) + 1, 0, 1)
+    return np.asarray((CLIPPING_ERROR * (high - low) * clipped) ** 2)
+
+
 def _measure_noise(
     differences: Image, components: Image, states: Pixels, hidden: Pixels, cap: Pixels
 ) -> Image:
     """Return the variances that the components leave, pooled over a few pixels.
 
-    No square counts for more than `cap`, so that a missed object does not pass for noise.
+    No square counts for more than `cap` and a pixel's largest is dropped, so that a missed object does not pass for noise.
     """
     height = hidden.shape[1]
     sums = np.zeros((3, *hidden.shape[1:]), np.float32)
+    sums[2] = np.maximum(len(hidden) - hidden.sum(axis=0, dtype=np.uint8) - np.float32(LARGEST), 0)
     parallel_map(
         lambda top: _sum_squares(
             differences, components, states, hidden, cap, top, min(top + 16, height), sums
@@ -225,18 +258,21 @@ def _sum_squares(
     bottom: int,
     sums: Image,
 ) -> None:
-    """Add up the visible squared residuals of luma and of chroma, and their count."""
-    rest = np.empty(hidden.shape[2], np.float32)
+    """Add up the visible squared residuals of luma and of chroma."""
+    width = hidden.shape[2]
+    rest, largest = np.empty(width, np.float32), np.empty(width, np.float32)
     for y in range(top, bottom):
-        for i in range(len(differences)):
-            for channel in range(3):
-                for x in range(len(rest)):
+        for channel in range(3):
+            total = sums[min(channel, 1), y]
+            largest[:] = 0
+            for i in range(len(differences)):
+                for x in range(width):
                     rest[x] = differences[i, channel, y, x]
                 for k in range(len(components)):
-                    for x in range(len(rest)):
-                        rest[x] -= states[i, k] * components[k, channel, y, x]
-                total = sums[min(channel, 1), y]
-                for x in range(len(rest)):
-                    total[x] += min(rest[x] * rest[x], cap[y, x]) * np.float32(1 - hidden[i, y, x])
-            for x in range(len(rest)):
-                sums[2, y, x] += np.float32(1 - hidden[i, y, x])
+                    weight, component = states[i, k], components[k, channel, y]
+                    for x in range(width):
+                        rest[x] -= weight * component[x]
+                for x in range(width):
+                    square = min(rest[x] * rest[x], cap[y, x]) * np.float32(1 - hidden[i, y, x])
+                    total[x] += min(square, largest[x])
+                    largest[x] = max(square, largest[x])

@@ -8,6 +8,7 @@ one with an edge along that region's outline holds the object.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -15,18 +16,32 @@ import numpy as np
 from rpca_video.clip import Pixels
 from rpca_video.compute.jit import kernel
 from rpca_video.compute.threads import parallel_map
-from rpca_video.separation.model.grid import Image
+from rpca_video.separation.model.averages import ranked
+from rpca_video.separation.model.grid import PEDESTAL, Image, length_scale, square
 
 CHROMA_WEIGHT = 1.5  # Chroma has the smaller range, and shadows leave it alone.
-NOISE_MULTIPLE = 4.0  # Colours differ beyond this many times the quiet change between samples,
+NOISE_WINDOW = 9  # Pixels over which changes are pooled.
+LULL = 0.08  # The share of the time that every place is taken to be undisturbed.
+REPEATED = 0.1  # Of the usual change: a sample that changes less repeats the last.
+NOISE_MULTIPLE = 2.4  # Colours differ beyond this many times the quiet change between samples,
 MIN_DIFFERENCE = 14.0  # and beyond this many levels, within which lighting strays.
+FAINT_SHARE, FAINTEST = 0.07, 4.0  # In a faint clip, this share of its strongest changes instead.
 MAX_NOISE_RATIO = 4.0  # To the view's median; more is steady traffic, not noise.
 CANDIDATES = 16  # Per pixel, each the calmest of a stretch of the sample.
 CALM_WINDOW = 1 / 6  # Of the view's side: wide enough to reach from a still body to its limbs.
 CALM_FLOOR = 0.05  # Calmer than this share of moving pixels counts for no more.
-SEAM_ROUNDS = 3
-CLEAR_SEAM = 0.1  # On the scale of `_score_seams`, from -1 to 1.
-SEAM_PRIOR = 12.0  # Outline pixels without an opinion, so that a speck's verdict is weak.
+SEAM_ROUNDS = 3  # A region that one round clears in part lets the next see its neighbours.
+MIN_CHANGED = 0.001  # Of the view; after a round that changes less, another would change nothing.
+# An outline lies at this share of the strongest difference within so many pixels. Any lower, and
+# it would follow the object's soft shadow.
+OUTLINE_LEVEL, PEAK_WINDOW = 0.25, 21.0
+GAP = 9.0  # Pixels. Narrower gaps are camouflage, whose rims belong to the background.
+RIM = 5.0  # Pixels of blur around a region, which go with it.
+CLEAR_SEAM = 0.2  # On the scale of `Choice.seams`, from -1 to 1.
+SEAM_PRIOR = 6.0  # Opinions of nought added to each outline, so that a speck's verdict is weak.
+SHARP = 0.45  # An outline takes this share of the difference in one step; light fades slowly.
+SILENCE = 0.03  # The weight, as an opinion of nought, of each pixel of outline.
+PASSING_VOTE = 0.3  # The weight of what neither the sample before nor the one after shows.
 MIN_VOTES = 0.25  # Summed seam scores that overturn the choice at a pixel.
 
 
@@ -35,40 +50,56 @@ class Choice:
     """The chosen background, and how far a colour may be from it and still be the same."""
 
     plate: Image
-    tolerance: Pixels
+    tolerance: Pixels  # uint8
+
+    @cached_property
+    def texture(self) -> Pixels:
+        """The range of the plate's brightness around each pixel."""
+        return cv2.morphologyEx(self.plate[0], cv2.MORPH_GRADIENT, square(7))
 
     def differs(self, image: Image) -> Pixels:
         """Return 1 where the image shows something else, as uint8."""
-        return _differs(image, self.plate, self.tolerance)
+        return _exceeds(_distance(image, self.plate), self.tolerance)
 
     def seams(self, image: Image) -> Pixels:
         """Return each differing region's score: below 0 for an object in the image, above 0 for
         one in the plate, and near 0 for a change of light, which has no outline in either."""
-        count, labels = cv2.connectedComponents(self.differs(image))
-        scores = np.empty(labels.shape, np.float32)
-        _score_seams(image, self.plate, labels, count, scores)
-        return scores
+        scale = length_scale(image)
+        distance = _distance(image, self.plate)
+        peak = cv2.dilate(distance, square(PEAK_WINDOW * scale))
+        level = cv2.max(self.tolerance, cv2.convertScaleAbs(peak, alpha=OUTLINE_LEVEL))
+        regions = cv2.morphologyEx(_exceeds(distance, level), cv2.MORPH_CLOSE, square(GAP * scale))
+        return score_seams(image, self.plate, regions)
 
 
-def choose_background(images: Image, known: Image | None = None) -> Choice:
-    """Choose from (samples, 3, height, width) images in time order, aligned and equally exposed."""
+def score_seams(image: Image, plate: Image, regions: Pixels) -> Pixels:
+    """Return the score of `Choice.seams` for each region of a uint8 mask, and 0 elsewhere."""
+    count, labels = cv2.connectedComponents(regions)
+    scores = np.empty(labels.shape, np.float32)
+    _score_seams(image, plate, labels, count, scores)
+    return scores
+
+
+def choose_background(images: Image, known: Image | None = None) -> tuple[Choice, Pixels]:
+    """Choose from (samples, 3, height, width) images in time order, aligned and equally exposed.
+
+    Also returns, as uint8, where each image shows what neither the one before nor after does.
+    """
     steps = np.array(
         parallel_map(lambda i: _distance(images[i], images[i - 1]), range(1, len(images)))
     )
-    quiet = np.moveaxis(steps[:: max(1, len(steps) // CANDIDATES)], 0, -1).copy()
-    quiet.sort()
-    noise = cv2.blur(quiet[..., quiet.shape[-1] // 4].copy(), (5, 5))
-    noise = np.minimum(noise, MAX_NOISE_RATIO * np.median(noise[::4, ::4]))
-    tolerance = np.maximum(NOISE_MULTIPLE * noise, MIN_DIFFERENCE)
-    if known is not None:
-        return Choice(known, tolerance)
-
+    tolerance = _measure_tolerance(steps)
     moving = (steps > tolerance).view(np.uint8)
+    moving = np.concatenate([moving[:1], moving, moving[-1:]])
+    passing = moving[1:] & moving[:-1]
+    if known is not None:
+        return Choice(known, tolerance), passing
+
     window = int(np.sqrt(tolerance.size) * CALM_WINDOW) | 1
     weights = np.empty((len(images), *tolerance.shape), np.float32)
 
     def weigh_calm(i: int) -> None:
-        motion = (moving[max(i - 1, 0)] + moving[min(i, len(moving) - 1)]) * np.uint8(127)
+        motion = (moving[i] + moving[i + 1]) * np.uint8(127)
         around = cv2.add(
             cv2.blur(motion, (window, window)), cv2.blur(motion, (9, 9)), dtype=cv2.CV_32F
         )
@@ -79,15 +110,30 @@ def choose_background(images: Image, known: Image | None = None) -> Choice:
     _elect(images, weights, choice, 0.0)
 
     def weigh_seams(i: int) -> None:
-        np.maximum(choice.seams(images[i]) - CLEAR_SEAM, 0, out=weights[i])
-        # What was uncovered stays as it is, unlike a passer-by who happens to hide a ghost.
-        weights[i][moving[max(i - 1, 0)] & moving[min(i, len(moving) - 1)] > 0] *= 0.1
+        scores = choice.seams(images[i])
+        if scores.max() <= CLEAR_SEAM:
+            weights[i] = 0
+            return
+        weights[i] = cv2.dilate(np.maximum(scores - CLEAR_SEAM, 0), square(RIM))
+        weights[i] *= 1 - np.float32(1 - PASSING_VOTE) * passing[i]
 
     for _ in range(SEAM_ROUNDS):
         parallel_map(weigh_seams, range(len(images)))
-        if _elect(images, weights, choice, MIN_VOTES) < SEAM_PRIOR:
+        if _elect(images, weights, choice, MIN_VOTES) < MIN_CHANGED * tolerance.size:
             break
-    return choice
+    return choice, passing
+
+
+def _measure_tolerance(steps: Pixels) -> Pixels:
+    """Return how far each pixel's colour strays by itself, from its changes between samples."""
+    sizes = steps[:, ::3, ::3].reshape(len(steps), -1)
+    fresh = np.flatnonzero(sizes.mean(axis=1) >= REPEATED * sizes.mean())
+    # Pooled over a patch, noise is steady in time. So even a busy place shows it in a lull.
+    pooled = np.array([cv2.blur(steps[i], (NOISE_WINDOW, NOISE_WINDOW)) for i in fresh])
+    noise = ranked(pooled, LULL, len(pooled)) + np.float32(0.5)  # Distances are rounded down.
+    noise = np.minimum(noise, MAX_NOISE_RATIO * np.median(noise[::4, ::4]))
+    floor = np.clip(FAINT_SHARE * np.quantile(sizes.max(axis=1), 0.75), FAINTEST, MIN_DIFFERENCE)
+    return np.asarray(np.clip(NOISE_MULTIPLE * noise, floor, 255), np.uint8)
 
 
 def _elect(images: Image, weights: Pixels, choice: Choice, min_votes: float) -> int:
@@ -101,8 +147,8 @@ def _elect(images: Image, weights: Pixels, choice: Choice, min_votes: float) -> 
     return sum(parallel_map(elect_rows, range(0, height, 16)))
 
 
-def _differs(a: Image, b: Image, tolerance: Pixels) -> Pixels:
-    return cv2.medianBlur((_distance(a, b) > tolerance).view(np.uint8), 3)
+def _exceeds(distance: Pixels, level: Pixels) -> Pixels:
+    return cv2.medianBlur((distance > level).view(np.uint8), 3)
 
 
 @kernel
@@ -112,12 +158,12 @@ def _apart(luma: float, blue: float, red: float) -> float:
 
 @kernel
 def _distance(a: Image, b: Image) -> Pixels:
-    out = np.empty(a.shape[1:], np.float32)
+    """Return how far apart the colours are, in whole levels up to 255."""
+    out = np.empty(a.shape[1:], np.uint8)
     for y in range(len(out)):
         for x in range(out.shape[1]):
-            out[y, x] = _apart(
-                a[0, y, x] - b[0, y, x], a[1, y, x] - b[1, y, x], a[2, y, x] - b[2, y, x]
-            )
+            far = _apart(a[0, y, x] - b[0, y, x], a[1, y, x] - b[1, y, x], a[2, y, x] - b[2, y, x])
+            out[y, x] = np.int32(min(far, np.float32(255)))
     return out
 
 
@@ -148,19 +194,17 @@ def _elect_rows(
                 total += weights[i, y, x]
             voting[i] = total > 0
         for x in range(width):
-            most[x], reach[x] = min_votes, 1 / tolerance[y, x]
+            most[x], reach[x] = min_votes, 1 / np.float32(tolerance[y, x])
         for stretch in range(stretches):
-            votes[:] = -1
-            stands = False
+            votes[:] = -np.inf
             for i in range(stretch * samples // stretches, (stretch + 1) * samples // stretches):
-                stands |= voting[i]
                 for x in range(width):
                     better = weights[i, y, x] > votes[x]
                     luma[x] = images[i, 0, y, x] if better else luma[x]
                     blue[x] = images[i, 1, y, x] if better else blue[x]
                     red[x] = images[i, 2, y, x] if better else red[x]
                     votes[x] = max(votes[x], weights[i, y, x])
-            if not stands:
+            if votes.max() <= 0:
                 continue
             votes[:] = 0
             for i in range(samples):
@@ -210,9 +254,14 @@ def _score_seams(image: Image, plate: Image, labels: Pixels, count: int, scores:
                     depth += 1
                 in_y, in_x = y - dy * depth, x - dx * depth
                 seen = _step_across(image, in_y, in_x, out_y, out_x)
-                kept = _step_across(plate, in_y, in_x, out_y, out_x)
-                sums[label] += (kept - seen) / (kept + seen + MIN_DIFFERENCE / 2)
-                lengths[label] += 1
+                gain = (abs(image[0, out_y, out_x]) + PEDESTAL) / (
+                    abs(plate[0, out_y, out_x]) + PEDESTAL
+                )
+                kept = _step_across(plate, in_y, in_x, out_y, out_x) * gain
+                sharp = abs(kept - seen) > SHARP * abs(image[0, in_y, in_x] - plate[0, in_y, in_x])
+                opinion = (kept - seen) / (kept + seen + MIN_DIFFERENCE) * sharp
+                sums[label] += opinion
+                lengths[label] += abs(opinion) + SILENCE
     for label in range(count):
         sums[label] /= lengths[label] + SEAM_PRIOR
     for y in range(height):

@@ -12,15 +12,17 @@ from rpca_video.compute.jit import kernel
 from rpca_video.separation.model.grid import length_scale
 
 OBJECT_EVIDENCE = 40.0  # Summed over its pixels, what a region needs to count as an object.
-MAX_WEIGHT = 6.0  # The most that one pixel adds to that.
-HOLE_EVIDENCE = 150.0  # Likewise for a view of the background through an object.
+# Where the picture is quieter than a usual camera's, evidence counts up to so many times more:
+# a speck on a calm wall is an insect.
+USUAL_VARIANCE, MAX_CLARITY = 2.6**2, 8.0
+HOLE_EVIDENCE = 120.0  # Likewise for a view of the background through an object.
 HOLE_DOUBT = 0.3  # Evidence within this of undecided does not speak for such a view.
 GAP = 5.0  # Pixels: narrower gaps in an object are closed,
 OUTLINE = 7.0  # and outlines are smoothed over this length,
-CERTAIN = 2.0  # except where a pixel's own evidence is this strong: legs and tails stay.
+CERTAIN = 2.5  # except where a pixel's own evidence is this strong: legs and tails stay.
 
 
-def draw_mask(own: Pixels, smooth: Pixels) -> Pixels:
+def draw_mask(own: Pixels, smooth: Pixels, variance: Pixels) -> Pixels:
     """Return 0 or 1 for each pixel, as uint8, from the two results of `evidence.weigh`."""
     scale = length_scale(own)
     mask = np.zeros(own.shape, np.uint8)
@@ -29,7 +31,9 @@ def draw_mask(own: Pixels, smooth: Pixels) -> Pixels:
     if part is None:
         return mask
     count, labels = cv2.connectedComponents(found[part])
-    weights = np.minimum(own[part], MAX_WEIGHT)
+    clarity = np.clip(USUAL_VARIANCE / variance[part], 1, MAX_CLARITY)
+    weights = own[part]
+    weights *= np.where(weights > 0, clarity, np.float32(1))
     mask[part] = _strong_regions(labels, count, weights, OBJECT_EVIDENCE * scale)
 
     gap, outline = (round(length * scale / 2 - 0.5) * 2 + 1 for length in (GAP, OUTLINE))

@@ -15,11 +15,10 @@ DAMPING = 1e-3  # Of each step, relative to full weight: what no inlier shows st
 
 
 @kernel
-def robust_fit(terms: Pixels, target: Pixels, weights: Pixels) -> float:
+def robust_fit(terms: Pixels, target: Pixels, weights: Pixels) -> None:
     """Improve `weights` so that `weights @ terms` fits `target`, by reweighted least squares.
 
-    `terms` is (weights, points); all are float32. Returns the residual that the best
-    `INLIER_SHARE` of the points stay within.
+    `terms` is (weights, points); all are float32.
     """
     count, points = terms.shape
     residual, trust, weighted = target.copy(), target.copy(), target.copy()
@@ -44,8 +43,6 @@ def robust_fit(terms: Pixels, target: Pixels, weights: Pixels) -> float:
         _solve_symmetric(system, step)
         for k in range(count):
             weights[k] += step[k]
-    _subtract(terms, step, residual)
-    return _spread(residual)
 
 
 @kernel

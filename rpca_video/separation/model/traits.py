@@ -11,7 +11,10 @@ from rpca_video.separation.model.evidence import FULL_CONTRAST, Traits
 from rpca_video.separation.model.grid import PEDESTAL, Image
 
 CONTRAST_QUANTILE = 0.85  # Of the changed pixels: above shadows and blurred outlines.
-MIN_PIXELS = 30  # With fewer changed pixels than this, nothing is known.
+MIN_PIXELS = 4  # An image with fewer changed pixels tells nothing.
+MIN_CONTRAST = 12.0  # Levels. Fainter changes are a codec's or a flickering lamp's.
+SCENE_SHARE = 0.45  # Of the scene's own range: its edges flicker in proportion, whatever moves.
+TEXTURE_PRIOR = 30  # Opaque pixels assumed beforehand, so that a few cannot prove a shadow.
 RATIO_BINS = 20
 SHADOW_BINS = 5  # Sun and sky light a scene evenly, so hard shadows share a narrow band of ratios.
 SHADOW_RATIOS = 0.2, 0.7  # Where that band may lie.
@@ -23,6 +26,7 @@ MAX_SHADOW_TINT = 6.0  # Levels of chroma.
 def measure_traits(images: Image, plate: Image, hidden: Pixels, noise: Image) -> Traits:
     """`images` are exposed like `plate`, and `hidden` marks where they do not show it."""
     ground = plate[0]
+    black = max(float(np.quantile(images[:, 0, ::3, ::3].min(axis=(1, 2)), 0.25)), 0)
     ground_slopes = _slopes(ground)
 
     def measure(i: int) -> Pixels:
@@ -30,7 +34,7 @@ def measure_traits(images: Image, plate: Image, hidden: Pixels, noise: Image) ->
         change = images[i, 0] - ground
         where = np.flatnonzero(inside & (change**2 > 9 * noise[0]))[::2]
         seen, kept = (image.reshape(3, -1)[:, where] for image in (images[i], plate))
-        ratio = (seen[0] + PEDESTAL) / (np.maximum(kept[0], 0) + PEDESTAL)
+        ratio = 1 + (seen[0] - kept[0]) / (np.maximum(kept[0] - black, 0) + PEDESTAL)
         tint = np.hypot(*(seen[1:] - np.minimum(ratio, 1) * kept[1:]))
         shown, expected = _slopes(images[i, 0])[:, where], ground_slopes[:, where] * ratio
         products = [
@@ -39,10 +43,15 @@ def measure_traits(images: Image, plate: Image, hidden: Pixels, noise: Image) ->
         ]
         return np.stack([np.hypot(seen[0] - kept[0], 2 * tint), ratio, tint, *products])
 
-    size, ratio, tint, both, shown, expected = np.hstack(parallel_map(measure, range(len(images))))
-    if len(size) < MIN_PIXELS:
-        return Traits()
-    contrast = min(float(np.quantile(size, CONTRAST_QUANTILE)), FULL_CONTRAST)
+    measures = parallel_map(measure, range(len(images)))
+    # Image by image, so that one huge shadow does not outvote a small animal.
+    strengths = [
+        np.quantile(one[0], CONTRAST_QUANTILE) for one in measures if one.shape[1] >= MIN_PIXELS
+    ]
+    scene = SCENE_SHARE * np.ptp(np.quantile(ground[::4, ::4], [0.02, 0.98]))
+    moving = np.quantile(strengths, 0.75) if strengths else FULL_CONTRAST / 2
+    contrast = float(np.clip(max(moving, scene), MIN_CONTRAST, FULL_CONTRAST))
+    size, ratio, tint, both, shown, expected = np.hstack(measures)
 
     # A dark coat or mouse also darkens evenly, but only a shadow lets the texture through.
     grey = tint < MAX_SHADOW_TINT
@@ -51,10 +60,10 @@ def measure_traits(images: Image, plate: Image, hidden: Pixels, noise: Image) ->
     bands = np.convolve(counts[first:last], np.ones(SHADOW_BINS), "valid")
     low, high = edges[first + bands.argmax() + np.array([0, SHADOW_BINS])]
     textured = grey & (ratio > low) & (ratio < high) & (expected > 1) & (shown < 4 * expected + 4)
-    transparency = (both[textured] / expected[textured]).sum() / (textured.sum() + MIN_PIXELS)
+    transparency = (both[textured] / expected[textured]).sum() / (textured.sum() + TEXTURE_PRIOR)
     if bands.max() > MIN_SHADOW_SHARE * len(size) and transparency > MIN_TRANSPARENCY:
-        return Traits(contrast, (float(low), float(high)))
-    return Traits(contrast)
+        return Traits(contrast, black, (float(low), float(high)))
+    return Traits(contrast, black)
 
 
 def _slopes(plane: Pixels) -> Pixels:
