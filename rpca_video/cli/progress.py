@@ -78,8 +78,7 @@ class StatusLine:
         """Return `write` with the status kept off the screen while it prints."""
 
         def write_above(text: str) -> None:
-            with self._line.get_lock():
-                self._line.clear()
+            with tqdm.external_write_mode():
                 write(text)
 
         return write_above

@@ -20,7 +20,7 @@ class Flusher:
         for entry in self._folder.iterdir():
             if entry.is_dir():
                 self._flush_frames(entry)
-            elif os.access(entry, os.W_OK):  # Not one that was moved away meanwhile.
+            elif os.access(entry, os.W_OK):  # Another program's file must not end a recording.
                 flush_to_disk(entry)
         flush_names(self._folder)
 

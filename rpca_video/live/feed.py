@@ -71,7 +71,7 @@ class Feed:
             ended = self._backlog.ended
             if arrival := self._backlog.take(STOP_POLL):
                 yield arrival
-                if not self._warm.is_set():  # The first frame loads the kernels and encoders.
+                if not self._warm.is_set():  # The first frame sets up the model and the files.
                     self._origin = time.monotonic()
                     self._warm.set()
             elif ended or time.monotonic() - self._origin > deadline:

@@ -52,6 +52,9 @@ class Meter:
 
     def __init__(self) -> None:
         self.frames = 0
+        self.first_frame_ms: float | None = (
+            None  # Counted apart: the stream's clock starts after it.
+        )
         self.latency, self.processing = Durations(), Durations()
         self._recent: deque[tuple[float, float]] = deque(maxlen=RECENT_FRAMES)
 
@@ -61,9 +64,12 @@ class Meter:
         taken = time.monotonic()
         yield
         now = time.monotonic()
+        if self.frames:
+            self.latency.add(now - arrived)
+            self.processing.add(now - taken)
+        else:
+            self.first_frame_ms = 1000 * (now - taken)
         self.frames += 1
-        self.latency.add(now - arrived)
-        self.processing.add(now - taken)
         self._recent.append((now, now - arrived))
 
     def status(self, dropped: int) -> Status:

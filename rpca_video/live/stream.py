@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import asdict
@@ -17,6 +18,7 @@ from rpca_video.live.feed import Feed
 from rpca_video.live.meter import Meter, Status
 from rpca_video.live.preview import Preview
 from rpca_video.live.recording import Recording, new_folder
+from rpca_video.live.rehearsal import rehearse
 from rpca_video.options import Settings, StreamOptions
 from rpca_video.pipeline.describe import describe_run
 from rpca_video.references.fit import Fit, Size
@@ -28,11 +30,13 @@ from rpca_video.report.usage import MemoryWatch, Stopwatch
 from rpca_video.results.record import REPORT_NAME
 from rpca_video.results.staging import flush_to_disk
 from rpca_video.separation.model.backdrop import Wishes
-from rpca_video.separation.offline import EMPTY_FRAMES
 from rpca_video.separation.online import Tracker
-from rpca_video.separation.sampling import take_sample
+from rpca_video.separation.sampling import empty_frames
 from rpca_video.separation.step import Step, Summary
 from rpca_video.video import Source
+
+# Seconds of rehearsal after which a camera is opened anew, so as not to begin with stale frames.
+STALE_AFTER = 2.0
 
 
 class Audience(NamedTuple):
@@ -56,10 +60,7 @@ class Stream:
     ) -> None:
         self._address, self._settings, self._options = address, settings, options
         self._audience = audience
-        planar = settings.output.format == "mp4"
-        self._feed = Feed(
-            address, settings.reading, dict(options.camera), planar=planar, tell=audience.warn
-        )
+        self._feed = self._new_feed()
         self._meter, self._summary, self._energy = Meter(), Summary(), Energy()
         self._stopwatch = Stopwatch()
         self._preview: Preview | None = None
@@ -74,11 +75,32 @@ class Stream:
                     closing(Preview(self._options.port, self.status))
                 )
                 self._audience.note(f"preview at {self._preview.url}")
-            source = stack.enter_context(closing(self._feed)).open(self._audience.stopping)
+            stack.callback(lambda: self._feed.close())
+            source = self._open()
             return None if source is None else self._record(source, memory)
 
     def status(self) -> Status:
         return self._meter.status(self._feed.dropped)
+
+    def _new_feed(self) -> Feed:
+        reading, planar = self._settings.reading, self._settings.output.format == "mp4"
+        camera, tell = dict(self._options.camera), self._audience.warn
+        return Feed(self._address, reading, camera, planar=planar, tell=tell)
+
+    def _open(self) -> Source | None:
+        stopping = self._audience.stopping
+        source = self._feed.open(stopping)
+        if source is None:
+            return None
+        began = time.monotonic()
+        rehearse(source.layout, self._settings.separation.projection, stopping)
+        if stopping():
+            return None
+        if self._address.kind in ("camera", "network") and time.monotonic() - began > STALE_AFTER:
+            self._feed.close()
+            self._feed = self._new_feed()
+            return self._feed.open(stopping)
+        return source
 
     def _record(self, source: Source, memory: MemoryWatch) -> Recorded:
         failure: RpcaVideoError | None = None
@@ -108,7 +130,7 @@ class Stream:
         empty = []
         if references.background is not None:
             scene = open_scene(references.background, fit, source)
-            empty = [frame.pixels for frame in take_sample(scene.frames(), EMPTY_FRAMES)]
+            empty = empty_frames(scene)
         wishes = Wishes(separation.sensitivity, ignore)
         return Tracker(source.layout, separation, wishes, self._summary, live=True, empty=empty)
 
@@ -158,6 +180,7 @@ class Stream:
             "dropped": dropped,
             "latency_ms": meter.latency.describe(),
             "processing_ms": meter.processing.describe(),
+            "first_frame_ms": meter.first_frame_ms,
             "refreshes": tracker.refreshes,
             "early_refreshes": tracker.early_refreshes,
             "outages": outages.count,

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from rpca_video.separation.online import Tracker
 
-from rpca_video.live import backlog, durability, feed
+from rpca_video.live import durability, stream
+from rpca_video.separation.online import Tracker
 from tests.application import (
     contents,
     names,
@@ -21,14 +21,6 @@ from tests.live.rig import Running, looped, played, recording, rows, wait_until
 
 FAST = "--fps", 50
 OUTPUTS = ["background.mp4", "foreground.mp4", "frames.csv", "plate.png"]
-
-
-@pytest.fixture
-def patient(monkeypatch):
-    """No frame is dropped, however busy the machine is."""
-    monkeypatch.setattr(backlog, "PATIENCE", 3600)
-    monkeypatch.setattr(backlog, "MOST_WAITING", 1000)
-    monkeypatch.setattr(feed, "OVERTIME", 60)
 
 
 def test_a_file_is_played_in_real_time_and_recorded(command, hopping_video, patient):
@@ -62,6 +54,7 @@ def test_the_known_scene_and_the_ignored_region_are_used(command, hopping, hoppi
 
 def test_a_slow_separation_drops_frames_and_keeps_true_time(command, hopping, monkeypatch):
     update = Tracker.update
+    monkeypatch.setattr(stream, "rehearse", lambda *_: None)
     monkeypatch.setattr(Tracker, "update", lambda *given: time.sleep(0.1) or update(*given))
     write_video("clip.mp4", looped(hopping, 60))
     done = command("stream", "clip.mp4", *FAST)

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from rpca_video.errors import InputError
-from rpca_video.live import connection, receiver
+from rpca_video.live import connection, receiver, stream
 from rpca_video.live.address import parse_address
 from tests.application import read_report, write_video
 from tests.live.rig import (
@@ -107,6 +107,15 @@ def test_a_duration_ends_even_if_the_source_is_dead(server, command, monkeypatch
     assert not mentions_password(done.out, done.err)
 
 
+def test_a_slow_start_connects_anew_for_fresh_frames(server, monkeypatch):
+    monkeypatch.setattr(stream, "STALE_AFTER", 0)
+    with Running(server.url) as running:
+        running.wait_for_frames(3)
+
+    assert len(server.visits) == 4  # Each connection is first asked for its login.
+    assert running.recorded.report["stream"]["outages"] == 0
+
+
 def test_a_refused_login_is_one_line(server, command):
     server.password = "another"
     done = command("stream", server.url)
@@ -144,7 +153,7 @@ def test_a_finished_file_on_a_web_server_is_played_once(server, command, here, h
     assert (done.lines[0]["input"]["frames"], done.lines[0]["stream"]["outages"]) == (20, 0)
 
 
-def test_a_playlist_is_followed(server, command, here, hopping):
+def test_a_playlist_is_followed(server, command, here, hopping, patient):
     write_video("live.m3u8", hopping.frames)
     server.RequestHandlerClass = partial(Files, directory=here)
     url = f"http://127.0.0.1:{server.server_port}/live.m3u8"

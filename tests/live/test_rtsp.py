@@ -84,12 +84,13 @@ def test_a_publisher_may_stall_die_and_come_back(server, monkeypatch):
     publisher = server.publish()
     with Running(server.url) as running:
         running.wait_for_frames(20)
+        earlier = len(running.warnings)  # A very busy machine looks like a stall too.
         publisher.send_signal(signal.SIGSTOP)
-        running.wait_for_warnings(1)
+        running.wait_for_warnings(earlier + 1)
         publisher.send_signal(signal.SIGCONT)
         running.wait_for_frames(20)
         publisher.kill()
-        running.wait_for_warnings(3)
+        running.wait_for_warnings(earlier + 3)
         server.publish()
         running.wait_for_frames(20)
 
