@@ -16,6 +16,7 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 R = TypeVar("R")
 
+BANDS_PER_CORE = 4  # Rows differ in cost, so a core that is done early takes another band.
 MAX_AHEAD = 16  # Results held in memory. One consumer cannot keep up with more workers than this.
 
 _limit: int | None = None
@@ -67,6 +68,13 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     if thread_count() == 1:
         return [function(item) for item in items]
     return list(_pool(thread_count(), os.getpid()).map(function, items))
+
+
+def map_rows(function: Callable[[int, int], R], height: int) -> list[R]:
+    """Call `function(top, bottom)` on bands that share a picture's rows among the cores."""
+    bands = min(BANDS_PER_CORE * thread_count(), height)
+    edges = [height * band // bands for band in range(bands + 1)]
+    return parallel_map(lambda band: function(edges[band], edges[band + 1]), range(bands))
 
 
 def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

@@ -15,6 +15,7 @@ from rpca_video.separation.colour import luma, to_layout_type
 from rpca_video.separation.completion import Solve, complete_run, completion_bytes
 from rpca_video.separation.filling import fill_holes
 from rpca_video.separation.lost_frames import bridge_lost_frames
+from rpca_video.separation.model.averages import MAD_TO_DEVIATION
 from rpca_video.separation.runs import longest_run, split_into_runs
 from rpca_video.separation.step import Step, Summary, Task
 from rpca_video.solvers import Decomposition, solve
@@ -46,7 +47,7 @@ def _separate_in_runs(task: Task, options: SeparationOptions, summary: Summary) 
             low_rank, restored = complete_run(run.frames, layout, solver)
         else:
             low_rank, restored = _grey_backgrounds(run.frames, layout, solver), None
-        plate, noise = _plate_and_noise(run.frames, low_rank, layout)
+        plate, usual, noise = _plate_and_noise(run.frames, low_rank, layout)
         if summary.plate is None:
             summary.plate = to_layout_type(plate, layout)
         contrast = MIN_CONTRAST * (layout.white - layout.black)
@@ -61,6 +62,8 @@ def _separate_in_runs(task: Task, options: SeparationOptions, summary: Summary) 
             difference = _difference(frame, solved, layout)
             if frame.missing is not None:
                 difference = fill_holes(difference, frame.missing)
+            elif not task.incomplete:  # PCP also counts a still highlight as sparse.
+                difference = np.minimum(difference, 2 * np.abs(luma(frame.pixels, layout) - usual))
             yield Step(
                 frame,
                 _as_wanted(background, task),
@@ -110,8 +113,10 @@ def _difference(frame: Frame, solved: Pixels, layout: Layout) -> Pixels:
     return np.asarray(np.abs(luma(frame.pixels, layout) - grey))
 
 
-def _plate_and_noise(frames: list[Frame], low_rank: Pixels, layout: Layout) -> tuple[Pixels, float]:
-    """Return the run's median background in colour, and the deviation of its noise."""
+def _plate_and_noise(
+    frames: list[Frame], low_rank: Pixels, layout: Layout
+) -> tuple[Pixels, Pixels, float]:
+    """Return the run's median background in colour, its median brightness, and its noise."""
     chosen = np.unique(np.linspace(0, len(frames) - 1, PLATE_FRAMES).astype(int))
     colour = np.median([frames[i].pixels for i in chosen], axis=0, overwrite_input=True)
     colour = colour.astype(np.float32)
@@ -120,7 +125,7 @@ def _plate_and_noise(frames: list[Frame], low_rank: Pixels, layout: Layout) -> t
     for i in chosen:
         difference, missing = _difference(frames[i], low_rank[i], layout), frames[i].missing
         spread.append(np.median(difference if missing is None else difference[~missing]))
-    return plate, 1.4826 * float(np.median(spread))
+    return plate, luma(colour, layout), MAD_TO_DEVIATION * float(np.median(spread))
 
 
 def _coloured(grey: Pixels, plate: Pixels, plate_luma: Pixels, layout: Layout) -> Pixels:

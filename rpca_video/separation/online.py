@@ -59,7 +59,8 @@ class Tracker:
         self._empty = [Sample(0, self._grid.reduce(pixels), pixels) for pixels in empty]
         self._worker = ThreadPoolExecutor(1, "rpca-video-refresh", stay_on_this_thread)
         self._pending: Future[tuple[Backdrop, Decomposition]] | None = None
-        self._number = self.refreshes = self.early_refreshes = 0
+        self._lookout = Lookout()
+        self._due = self._number = self.refreshes = self.early_refreshes = 0
 
     def update(self, pixels: Pixels) -> tuple[Pixels, Mask]:
         """Return the frame's background and mask."""
@@ -151,7 +152,9 @@ class Tracker:
             return Backdrop(model, earlier), parts
         lesson = learn(images, solver, empty)
         seen = zip(samples, lesson.motions, lesson.visible, strict=True)
-        views = [View(sample.pixels, *rest) for sample, *rest in seen if sample.pixels is not None]
+        views = [
+            View(s.pixels, motion, visible) for s, motion, visible in seen if s.pixels is not None
+        ]
         canvas = Canvas.from_views(self._grid, lesson.model.subspace.mean, views, earlier)
         return Backdrop(lesson.model, canvas), lesson.parts
 

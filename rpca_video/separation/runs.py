@@ -38,7 +38,7 @@ def longest_run(clip: Clip, budget: int, bytes_per_entry: float) -> int:
     """Return how many frames can be solved together within `budget` bytes."""
     layout = clip.layout
     too_long = bisect_right(
-        range(2**31), budget, key=lambda n: run_bytes(layout, n, bytes_per_entry)
+        range(2**31), float(budget), key=lambda n: run_bytes(layout, n, bytes_per_entry)
     )
     shortest = min(MIN_RUN, max(2, clip.expected_frames or MIN_RUN))
     if too_long <= shortest:

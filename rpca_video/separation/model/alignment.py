@@ -80,7 +80,7 @@ class Aligner:
 
     def _difference(self, half: Pixels, motion: Motion) -> Pixels:
         places = (self._places @ motion.T)[None]
-        values = cv2.remap(half, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        values = cv2.remap(half, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         return np.asarray(values[0] - self._values)
 
 

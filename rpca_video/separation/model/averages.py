@@ -11,6 +11,7 @@ from rpca_video.compute.jit import kernel
 
 MEDIAN_PICTURES = 9  # Enough for a first, rough picture of a view.
 FALLBACK_WEIGHT = 1e-3
+MAD_TO_DEVIATION = 1.4826  # A normal deviation, in median absolute deviations.
 
 
 def median(pictures: Pixels) -> Pixels:

@@ -9,7 +9,7 @@ import numpy as np
 
 from rpca_video.clip import Pixels
 from rpca_video.compute.jit import kernel
-from rpca_video.separation.model.grid import PEDESTAL, Image, length_scale
+from rpca_video.separation.model.grid import PEDESTAL, Image, length_scale, square
 
 # Three differences are measured: of brightness, of colour and of edges. Each is allowed a
 # multiple of the pixel's measured noise, and a share of the objects' measured contrast, since an
@@ -18,6 +18,10 @@ LUMA_NOISE, CHROMA_NOISE, EDGE_NOISE = 3.3, 4.5, 6.5
 LUMA_SHARE, CHROMA_SHARE, EDGE_SHARE = 0.15, 0.15, 0.4
 LIGHT_SHARE = 0.17  # Of the background's brightness: passers-by block and bounce this much light.
 SHADOW_TINT = 0.1  # Of the change in brightness: the light that is left has another colour.
+EDGE_REACH = 5.0  # An edge counts for at most this many times the pixel's own change: no halo.
+# Where the noise passes this many levels, brightness is pooled over so many pixels, which
+# leaves this share of the variance of ripples and leaves.
+RIPPLE, POOL, POOLED_VARIANCE = 12.0, 5.0, 0.3
 FULL_CONTRAST = 80.0  # Levels. Stronger objects earn no further allowance.
 # Darkening alone is weak evidence down to the first ratio, and full evidence from the second.
 SOFT_SHADOW, DEEPEST_SHADOW = 0.6, 0.3
@@ -52,9 +56,11 @@ def weigh(
     settings += [(EDGE_STEP * contrast) ** 2, length / (length + 1), *traits.shadow]
     settings += [SOFT_SHADOW, 3 / (SOFT_SHADOW - DEEPEST_SHADOW)]
     settings += [SOFT_SHADOW_EVIDENCE * sensitivity**2, HARD_SHADOW_EVIDENCE, traits.black]
+    settings += [EDGE_REACH**2, RIPPLE**2, 1 - POOLED_VARIANCE]
+    pooled = cv2.blur(image[0] - background[0], square(POOL * length_scale(image)).shape)
 
     own, across, down = np.empty((3, *image.shape[1:]), np.float32)
-    _compare(image, background, noise, np.array(settings, np.float32), own, across, down)
+    _compare(image, background, pooled, noise, np.array(settings, np.float32), own, across, down)
     # Down the columns of the transpose, because a recursion along a row does not vectorise.
     smooth = cv2.transpose(own)
     _spread_down(smooth, cv2.transpose(across), np.float32(MAX_EVIDENCE))
@@ -67,6 +73,7 @@ def weigh(
 def _compare(
     image: Image,
     background: Image,
+    pooled: Pixels,
     noise: Image,
     settings: Pixels,
     own: Pixels,
@@ -76,7 +83,8 @@ def _compare(
     """Overwrite `own` with the evidence, and the others with the ties to the next pixels."""
     luma_noise, chroma_noise, edge_noise, tint = settings[:4]
     luma_floor, chroma_floor, edge_floor, light, edge_step, tie = settings[4:10]
-    hard_low, hard_high, soft, deepening, soft_evidence, hard_evidence, black = settings[10:]
+    hard_low, hard_high, soft, deepening, soft_evidence, hard_evidence, black = settings[10:17]
+    edge_reach, ripple, calming = settings[17:]
     zero, one, pedestal = np.float32(0), np.float32(1), np.float32(PEDESTAL)
     white = np.float32(255)
     height, width = own.shape
@@ -90,30 +98,33 @@ def _compare(
         blue, blue_below = image[1, y], image[1, below]
         red, red_below = image[2, y], image[2, below]
         kept_blue, kept_red = background[1, y], background[2, y]
-        luma_variance, chroma_variance = noise[0, y], noise[1, y]
+        around, luma_variance, chroma_variance = pooled[y], noise[0, y], noise[1, y]
         for left in range(width - 2):
             x, right = left + 1, left + 2
             lit = max(min(kept[x], white) - black, zero) + pedestal
             change = seen[x] - min(kept[x], max(seen[x], white))
+            rough = luma_variance[x] / (luma_variance[x] + ripple)
+            change += rough * (around[x] - change)
             ratio = one + change / lit
-            shade = max(
-                min(ratio, one), zero
-            )  # A shadow scales colours and edges along with brightness.
+            # A shadow scales colours and edges along with brightness.
+            shade = min(abs(seen[x] + pedestal) / (abs(kept[x]) + pedestal), one)
 
-            luma = change**2 / (luma_noise * luma_variance[x] + luma_floor + light * lit**2)
+            variance = luma_variance[x] * (one - calming * rough)
+            luma = change**2 / (luma_noise * variance + luma_floor + light * lit**2)
             limit = soft_evidence + (max(soft - ratio, zero) * deepening) ** 2
-            limit = hard_evidence if (ratio > hard_low) & (ratio < hard_high) else limit
+            limit = hard_evidence if (shade > hard_low) & (shade < hard_high) else limit
             luma = min(luma, limit) if ratio < one else luma
 
             tint_x = (blue[right] - blue[x]) ** 2 + (red[right] - red[x]) ** 2
             tint_y = (blue_below[x] - blue[x]) ** 2 + (red_below[x] - red[x]) ** 2
             chroma = (blue[x] - shade * kept_blue[x]) ** 2 + (red[x] - shade * kept_red[x]) ** 2
+            most = edge_reach * (change**2 + chroma)
             chroma /= chroma_noise * chroma_variance[x] + chroma_floor + tint * change**2
 
             slope_x, slope_y = kept[right] - kept[left], kept_below[x] - kept_above[x]
             edge = (seen[right] - seen[left] - shade * slope_x) ** 2
             edge += (seen_below[x] - seen_above[x] - shade * slope_y) ** 2
-            edge /= edge_noise * luma_variance[x] + edge_floor
+            edge = min(edge, most) / (edge_noise * luma_variance[x] + edge_floor)
             line[x] = np.sqrt(luma + chroma + edge) - one
 
             plain = luma_variance[x] + edge_step
@@ -136,7 +147,7 @@ def _store(line: Pixels, out: Pixels) -> None:
 
 
 @kernel
-def _spread_down(values: Pixels, ties: Pixels, ceiling: float) -> None:
+def _spread_down(values: Pixels, ties: Pixels, ceiling: np.float32) -> None:
     """Smooth each column in place by a recursive filter, there and back."""
     height, width = values.shape
     for y in range(height):

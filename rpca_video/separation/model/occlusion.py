@@ -8,25 +8,18 @@ one with an edge along that region's outline holds the object.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
 
 from rpca_video.clip import Pixels
 from rpca_video.compute.jit import kernel
-from rpca_video.compute.threads import parallel_map
-from rpca_video.separation.model.averages import ranked
+from rpca_video.compute.threads import map_rows, parallel_map
 from rpca_video.separation.model.grid import PEDESTAL, Image, length_scale, square
+from rpca_video.separation.model.tolerance import MIN_DIFFERENCE, measure_tolerance
 
 CHROMA_WEIGHT = 1.5  # Chroma has the smaller range, and shadows leave it alone.
-NOISE_WINDOW = 9  # Pixels over which changes are pooled.
-LULL = 0.08  # The share of the time that every place is taken to be undisturbed.
-REPEATED = 0.1  # Of the usual change: a sample that changes less repeats the last.
-NOISE_MULTIPLE = 2.4  # Colours differ beyond this many times the quiet change between samples,
-MIN_DIFFERENCE = 14.0  # and beyond this many levels, within which lighting strays.
-FAINT_SHARE, FAINTEST = 0.07, 4.0  # In a faint clip, this share of its strongest changes instead.
-MAX_NOISE_RATIO = 4.0  # To the view's median; more is steady traffic, not noise.
 CANDIDATES = 16  # Per pixel, each the calmest of a stretch of the sample.
 CALM_WINDOW = 1 / 6  # Of the view's side: wide enough to reach from a still body to its limbs.
 CALM_FLOOR = 0.05  # Calmer than this share of moving pixels counts for no more.
@@ -88,7 +81,7 @@ def choose_background(images: Image, known: Image | None = None) -> tuple[Choice
     steps = np.array(
         parallel_map(lambda i: _distance(images[i], images[i - 1]), range(1, len(images)))
     )
-    tolerance = _measure_tolerance(steps)
+    tolerance = measure_tolerance(images, steps)
     moving = (steps > tolerance).view(np.uint8)
     moving = np.concatenate([moving[:1], moving, moving[-1:]])
     passing = moving[1:] & moving[:-1]
@@ -124,27 +117,10 @@ def choose_background(images: Image, known: Image | None = None) -> tuple[Choice
     return choice, passing
 
 
-def _measure_tolerance(steps: Pixels) -> Pixels:
-    """Return how far each pixel's colour strays by itself, from its changes between samples."""
-    sizes = steps[:, ::3, ::3].reshape(len(steps), -1)
-    fresh = np.flatnonzero(sizes.mean(axis=1) >= REPEATED * sizes.mean())
-    # Pooled over a patch, noise is steady in time. So even a busy place shows it in a lull.
-    pooled = np.array([cv2.blur(steps[i], (NOISE_WINDOW, NOISE_WINDOW)) for i in fresh])
-    noise = ranked(pooled, LULL, len(pooled)) + np.float32(0.5)  # Distances are rounded down.
-    noise = np.minimum(noise, MAX_NOISE_RATIO * np.median(noise[::4, ::4]))
-    floor = np.clip(FAINT_SHARE * np.quantile(sizes.max(axis=1), 0.75), FAINTEST, MIN_DIFFERENCE)
-    return np.asarray(np.clip(NOISE_MULTIPLE * noise, floor, 255), np.uint8)
-
-
 def _elect(images: Image, weights: Pixels, choice: Choice, min_votes: float) -> int:
     """Put the colour with the most votes in the plate; return how many pixels were changed."""
-    height = images.shape[2]
-
-    def elect_rows(top: int) -> int:
-        bottom = min(top + 16, height)
-        return _elect_rows(images, weights, choice.tolerance, min_votes, top, bottom, choice.plate)
-
-    return sum(parallel_map(elect_rows, range(0, height, 16)))
+    elect = partial(_elect_rows, images, weights, choice.tolerance, min_votes, choice.plate)
+    return sum(map_rows(elect, len(choice.tolerance)))
 
 
 def _exceeds(distance: Pixels, level: Pixels) -> Pixels:
@@ -159,11 +135,11 @@ def _apart(luma: float, blue: float, red: float) -> float:
 @kernel
 def _distance(a: Image, b: Image) -> Pixels:
     """Return how far apart the colours are, in whole levels up to 255."""
-    out = np.empty(a.shape[1:], np.uint8)
+    out: Pixels = np.empty(a.shape[1:], np.uint8)
     for y in range(len(out)):
-        for x in range(out.shape[1]):
+        for x in range(a.shape[2]):
             far = _apart(a[0, y, x] - b[0, y, x], a[1, y, x] - b[1, y, x], a[2, y, x] - b[2, y, x])
-            out[y, x] = np.int32(min(far, np.float32(255)))
+            out[y, x] = np.int32(np.minimum(far, np.float32(255)))
     return out
 
 
@@ -173,9 +149,9 @@ def _elect_rows(
     weights: Pixels,
     tolerance: Pixels,
     min_votes: float,
+    plate: Image,
     top: int,
     bottom: int,
-    plate: Image,
 ) -> int:
     samples, _, _, width = images.shape
     stretches = min(CANDIDATES, samples)
@@ -217,7 +193,7 @@ def _elect_rows(
                     )
                     for x in range(width):
                         far = _apart(a[x] - luma[x], b[x] - blue[x], c[x] - red[x]) * reach[x]
-                        votes[x] += weight[x] * max(np.float32(1) - far, np.float32(0))
+                        votes[x] += weight[x] * max(np.float32(1) - far * far, np.float32(0))
             for x in range(width):
                 if votes[x] > most[x]:
                     changed += most[x] == np.float32(min_votes)

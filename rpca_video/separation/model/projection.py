@@ -9,16 +9,16 @@ import numpy as np
 
 from rpca_video.options import SolverOptions
 from rpca_video.separation.model.alignment import Aligner
+from rpca_video.separation.model.averages import MAD_TO_DEVIATION
 from rpca_video.separation.model.evidence import Traits
 from rpca_video.separation.model.fitting import Model
 from rpca_video.separation.model.grid import Image
-from rpca_video.separation.model.learning import MIN_VARIANCE
+from rpca_video.separation.model.noise import MIN_VARIANCE
 from rpca_video.separation.model.regression import robust_fit
 from rpca_video.solvers import Decomposition, solve
 
 MIN_SINGULAR_VALUE = 0.02  # Of the largest. PCP gives sensor noise many smaller ones.
 MAX_RANK = 8
-MAD_TO_DEVIATION = 1.4826
 
 
 class Projection:

@@ -34,14 +34,14 @@ def measure_traits(images: Image, plate: Image, hidden: Pixels, noise: Image) ->
         change = images[i, 0] - ground
         where = np.flatnonzero(inside & (change**2 > 9 * noise[0]))[::2]
         seen, kept = (image.reshape(3, -1)[:, where] for image in (images[i], plate))
-        ratio = 1 + (seen[0] - kept[0]) / (np.maximum(kept[0] - black, 0) + PEDESTAL)
-        tint = np.hypot(*(seen[1:] - np.minimum(ratio, 1) * kept[1:]))
-        shown, expected = _slopes(images[i, 0])[:, where], ground_slopes[:, where] * ratio
+        shade = np.minimum(np.abs(seen[0] + PEDESTAL) / (np.abs(kept[0]) + PEDESTAL), 1)
+        tint = np.hypot(*(seen[1:] - shade * kept[1:]))
+        shown, expected = _slopes(images[i, 0])[:, where], ground_slopes[:, where] * shade
         products = [
             (a * b).sum(axis=0)
             for a, b in ((shown, expected), (shown, shown), (expected, expected))
         ]
-        return np.stack([np.hypot(seen[0] - kept[0], 2 * tint), ratio, tint, *products])
+        return np.stack([np.hypot(seen[0] - kept[0], 2 * tint), shade, tint, *products])
 
     measures = parallel_map(measure, range(len(images)))
     # Image by image, so that one huge shadow does not outvote a small animal.

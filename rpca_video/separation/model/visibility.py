@@ -51,7 +51,7 @@ def find_visible(image: Image, passing: Pixels, choice: Choice) -> Pixels:
 
 @kernel
 def _new_edges(image: Image, plate: Image, differs: Pixels, tolerance: Pixels) -> Pixels:
-    """Return 255 where a changed pixel has a step or a colour that no light on the plate would make."""
+    """Return 255 where a changed pixel has a step or colour that light would not make."""
     height, width = differs.shape
     out = np.zeros((height, width), np.uint8)
     pedestal = np.float32(PEDESTAL)
