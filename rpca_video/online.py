@@ -22,11 +22,14 @@ from rpca_video.options import (
     SeparationOptions,
     SolverOptions,
 )
+from rpca_video.pipeline.incomplete import find_stored
 from rpca_video.references.fit import Fit, Size
 from rpca_video.references.masks import read_region
 from rpca_video.references.scene import open_scene
+from rpca_video.separation.colour import to_layout_type
 from rpca_video.separation.model.backdrop import Wishes
 from rpca_video.separation.online import Tracker
+from rpca_video.separation.restoration.online import Restorer
 from rpca_video.separation.sampling import empty_frames
 from rpca_video.separation.step import Summary
 from rpca_video.video import array_source
@@ -42,7 +45,7 @@ LOOKS_PER_SIDE = 32  # That share is taken on a grid of this many rows and colum
 
 @dataclass(frozen=True, eq=False)
 class OnlineStep:
-    """One separated frame. `background + foreground` is the frame.
+    """One separated frame. `background + foreground` is the frame, as `restored`.
 
     Attributes:
         background: the frame's shape and units; its type too for uint8, uint16 and floats.
@@ -58,6 +61,11 @@ class OnlineStep:
         """The frame minus the background, signed and not masked. Worked out on first use."""
         difference: Pixels = np.subtract(self._frame, self.background, dtype=np.float32)
         return difference
+
+    @cached_property
+    def restored(self) -> NDArray[np.float32]:
+        """The frame with its missing pixels filled. Worked out on first use."""
+        return self._frame.astype(np.float32)
 
 
 class OnlineSeparator:
@@ -91,24 +99,37 @@ class OnlineSeparator:
         )
         self._ignore, self._empty_scene, self._live = _keep(ignore), _keep(background), live
         self._model: _Model | None = None
+        self._last: OnlineStep | None = None
         self._closed = False
 
-    def update(self, frame: ArrayLike) -> OnlineStep:
+    def update(self, frame: ArrayLike, observed: ArrayLike | None = None) -> OnlineStep:
         """Separate a frame of shape (height, width) or, in RGB, (height, width, 3).
 
+        Pixels are missing where they are NaN, and where `observed`, (height, width), is false.
+        A frame that is missing altogether repeats the last step.
+
         The frame is copied, so its buffer may be reused. Raises `InputError` if it differs from
-        the first in shape or type, or is not finite; the model is then as it was before.
+        the first in shape or type, or has infinite values; the model is then as it was before.
         """
         frame = np.asarray(frame)
         self._check(frame)
+        frame, missing = _observe(frame, observed)
+        if missing is not None and missing.all():
+            if self._last is None:
+                raise InputError("no pixel of the first frame is observed; start with a later one")
+            return self._last
         if self._model is None or self._model.is_outgrown_by(frame):
             self._start(frame)
         assert self._model is not None
         pixels = np.array(frame, self._model.layout.dtype, order="C")
+        pixels = self._model.restorer.restore(pixels, missing)
+        if missing is not None:
+            pixels = to_layout_type(pixels, self._model.layout)
         background, mask = self._model.tracker.update(pixels)
         if frame.dtype.kind == "f":
             background = background.astype(frame.dtype, copy=False)
-        return OnlineStep(background, mask, pixels)
+        self._last = OnlineStep(background, mask, pixels)
+        return self._last
 
     @property
     def plate(self) -> Pixels:
@@ -148,8 +169,6 @@ class OnlineSeparator:
                 f"the frame is {frame.dtype} of shape {frame.shape}; "
                 "give numbers of shape (height, width) or (height, width, 3)"
             )
-        if frame.dtype.kind == "f" and not np.isfinite(frame).all():
-            raise InputError("the frame has NaN or infinite values; replace them with numbers")
 
     def _start(self, frame: Pixels) -> None:
         source = array_source(frame[None])
@@ -171,7 +190,7 @@ class _Model:
     """A tracker with the levels that it was made for. Dropping it ends the tracker's thread."""
 
     def __init__(self, layout: Layout, tracker: Tracker) -> None:
-        self.layout, self.tracker = layout, tracker
+        self.layout, self.tracker, self.restorer = layout, tracker, Restorer(layout)
         self.close = weakref.finalize(self, tracker.close)
 
     def is_outgrown_by(self, frame: Pixels) -> bool:
@@ -182,6 +201,28 @@ class _Model:
             :: 1 + layout.height // LOOKS_PER_SIDE, :: 1 + layout.width // LOOKS_PER_SIDE
         ]
         return bool(np.mean(sample > 2 * layout.white - layout.black) > BEYOND_WHITE)
+
+
+def _observe(frame: Pixels, observed: ArrayLike | None) -> tuple[Pixels, Mask | None]:
+    """Return the frame with 0 at its missing pixels, and where those are if it has any."""
+    if observed is None and (frame.dtype.kind != "f" or np.isfinite(frame).all()):
+        return frame, None
+    missing = find_stored(frame)
+    if observed is not None:
+        seen = np.asarray(observed)
+        if seen.shape != missing.shape or seen.dtype.kind not in "buif":
+            raise InputError(
+                f"observed is {seen.dtype} of shape {seen.shape}; "
+                f"give booleans of the frame's height and width, {missing.shape}"
+            )
+        missing |= seen == 0
+    frame = np.where(missing if frame.ndim == 2 else missing[..., None], 0, frame)
+    if np.isinf(frame).any():
+        raise InputError(
+            "the frame has infinite values; "
+            "replace them with numbers, or with NaN if they are missing"
+        )
+    return frame, missing if missing.any() else None
 
 
 def _keep(picture: Picture | None) -> Path | Pixels | None:

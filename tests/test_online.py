@@ -52,7 +52,7 @@ def test_the_caller_may_reuse_its_buffer(hopping):
     [
         (np.zeros((10, 10, 3), np.float32), r"\(10, 10, 3\), but the first was .* \(48, 64, 3\)"),
         (np.zeros((48, 64, 3), np.uint8), "is uint8 .* the first was float32"),
-        (np.full((48, 64, 3), np.nan, np.float32), "NaN"),
+        (np.full((48, 64, 3), np.inf, np.float32), "infinite"),
     ],
 )
 def test_a_refused_frame_leaves_the_model_as_it_was(hopping, wrong, words):

@@ -59,7 +59,8 @@ class IncompleteClip:
     def _observe(self, frame: Frame, mark: Mark | None) -> Observation:
         with np.errstate(over="ignore"):  # What overflows float32 is missing, or refused below.
             pixels = frame.pixels
-        missing, marked = self._find_stored(pixels), None if mark is None else mark()
+        missing = find_stored(pixels, self.options.missing_value)
+        marked = None if mark is None else mark()
         if marked is not None and marked.shape == missing.shape:
             missing, marked = missing | marked, None
         pixels = _blanked(pixels, missing)
@@ -79,18 +80,17 @@ class IncompleteClip:
             missing = missing | marked
         return _blanked(pixels, missing), missing
 
-    def _find_stored(self, pixels: Pixels) -> Mask:
-        """Return where the values say that they are missing: NaN, or the chosen one."""
-        channels = np.moveaxis(np.atleast_3d(pixels), 2, 0)
-        missing = np.zeros(pixels.shape[:2], bool)
-        if pixels.dtype.kind == "f":
-            for channel in channels:
-                missing |= np.isnan(channel)
-        if self.options.missing_value is not None:
-            missing |= np.all(
-                [channel == self.options.missing_value for channel in channels], axis=0
-            )
-        return missing
+
+def find_stored(pixels: Pixels, missing_value: float | None = None) -> Mask:
+    """Return where the values say that they are missing: NaN, or the chosen one."""
+    channels = np.moveaxis(np.atleast_3d(pixels), 2, 0)
+    missing = np.zeros(pixels.shape[:2], bool)
+    if pixels.dtype.kind == "f":
+        for channel in channels:
+            missing |= np.isnan(channel)
+    if missing_value is not None:
+        missing |= np.all([channel == missing_value for channel in channels], axis=0)
+    return missing
 
 
 class _Once:

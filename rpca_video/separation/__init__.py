@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from rpca_video.options import SeparationOptions
 from rpca_video.separation.matrix import separate_matrix
 from rpca_video.separation.offline import separate_offline
 from rpca_video.separation.online import separate_online
+from rpca_video.separation.restoration.offline import restore_offline
+from rpca_video.separation.restoration.online import restore_online
 from rpca_video.separation.step import Step, Summary, Task
 
 __all__ = ["Step", "Summary", "Task", "separate_clip"]
@@ -18,4 +21,9 @@ def separate_clip(task: Task, options: SeparationOptions, summary: Summary) -> I
     method = {"auto": separate_offline, "online": separate_online}.get(
         options.method, separate_matrix
     )
-    return method(task, options, summary)
+    separate = partial(method, options=options, summary=summary)
+    if task.incomplete and method is separate_offline:
+        return restore_offline(task, separate, options.max_memory)
+    if task.incomplete and method is separate_online:
+        return restore_online(task, separate)
+    return separate(task)

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from rpca_video.clip import Mask, Pixels
+from rpca_video.compute.jit import kernel
 
-SMOOTHING_PASSES = 4  # At each size. More change a hole's values by less than the noise.
+SMOOTHING_PASSES = 3  # At each size. More change a hole's values by less than the noise.
 NEIGHBOURS = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], np.float32) / 4
 
 
@@ -17,17 +18,42 @@ def fill_holes(image: Pixels, holes: Mask) -> Pixels:
     A hole of any size is small in some halving of the image. It is filled there, and smoothed
     again at each size on the way back, which costs a few passes over the image in all.
     """
-    gaps = holes if image.ndim == 2 else holes[..., None]
-    known: Pixels = np.where(gaps, np.float32(0), image.astype(np.float32, copy=False))
+    known = overlay(np.zeros(image.shape, np.float32), image.astype(np.float32, copy=False), ~holes)
     if not holes.any() or holes.all():
         return known
     height, width = holes.shape
     coarse = shrink_observed(known, holes, ((width + 1) // 2, (height + 1) // 2))
     guess = cv2.resize(fill_holes(*coarse), (width, height), interpolation=cv2.INTER_LINEAR)
     for _ in range(SMOOTHING_PASSES):
-        np.copyto(known, guess, where=gaps)
-        guess = cv2.filter2D(known, -1, NEIGHBOURS)
-    return known
+        guess = cv2.filter2D(overlay(known, guess, holes), -1, NEIGHBOURS)
+    return overlay(known, guess, holes)
+
+
+def overlay(image: Pixels, patch: Pixels, where: Mask) -> Pixels:
+    """Overwrite some pixels of `image` with those of `patch`, of the same type, and return it."""
+    flags = where.view(np.uint8)
+    if image.ndim == 2:
+        _overlay_grey(image, patch, flags)
+    else:
+        _overlay_colour(image, patch, flags)
+    return image
+
+
+@kernel
+def _overlay_grey(image: Pixels, patch: Pixels, where: Pixels) -> None:
+    for y in range(image.shape[0]):
+        for x in range(image.shape[1]):
+            old, new = image[y, x], patch[y, x]
+            image[y, x] = new if where[y, x] else old
+
+
+@kernel
+def _overlay_colour(image: Pixels, patch: Pixels, where: Pixels) -> None:
+    for y in range(image.shape[0]):
+        for x in range(image.shape[1]):
+            for channel in range(3):
+                old, new = image[y, x, channel], patch[y, x, channel]
+                image[y, x, channel] = new if where[y, x] else old
 
 
 def shrink_observed(image: Pixels, missing: Mask, size: tuple[int, int]) -> tuple[Pixels, Mask]:

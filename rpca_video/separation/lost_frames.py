@@ -3,28 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
 import numpy as np
 
-from rpca_video.clip import Clip, Frame, Layout, Pixels
+from rpca_video.clip import Clip, Frame, Pixels
 from rpca_video.separation.colour import to_layout_type
 from rpca_video.separation.step import Step, Task
+from rpca_video.separation.views import ClipView
 
 
-def bridge_lost_frames(task: Task, separate: Callable[[Task], Iterator[Step]]) -> Iterator[Step]:
-    """Yield a step for every frame, though `separate` sees only those that show something."""
-    steps = separate(replace(task, clip=_Survivors(task.clip)))
+def bridge_lost_frames(
+    task: Task, separate: Callable[[Task], Iterator[Step]], *, hold: bool = False
+) -> Iterator[Step]:
+    """Yield a step for every frame, though `separate` sees only those that show something.
+
+    With `hold`, a lost frame repeats the one before it, and so owes nothing to later ones.
+    """
+    roll = _Roll(task.clip)
+    steps = separate(replace(task, clip=ClipView(task.clip, roll.survivors)))
     before: Step | None = None
     lost: list[tuple[int, Fraction]] = []  # Not the frames: an outage may be long.
-    for frame in task.clip.frames():
-        if _is_lost(frame):
+    for frame, gone in roll.call():
+        if gone:
             lost.append((frame.index, frame.time))
             continue
         step = replace(next(steps), frame=frame)
-        yield from (_between(before or step, step, *moment, task) for moment in lost)
+        before = before or step
+        yield from (_between(before, before if hold else step, *moment, task) for moment in lost)
         yield step
         before, lost = step, []
     yield from steps  # None is left, but the method has its summary to finish.
@@ -32,26 +40,26 @@ def bridge_lost_frames(task: Task, separate: Callable[[Task], Iterator[Step]]) -
         yield from (_between(before, before, *moment, task) for moment in lost)
 
 
-@dataclass(frozen=True)
-class _Survivors:
-    clip: Clip
+def is_lost(frame: Frame) -> bool:
+    return frame.missing is not None and bool(frame.missing.all())
 
-    @property
-    def layout(self) -> Layout:
-        return self.clip.layout
 
-    @property
-    def expected_frames(self) -> int | None:
-        return self.clip.expected_frames
+class _Roll:
+    """Remembers which frames are lost, so that only the first reading has to load them all."""
 
-    def frames(self) -> Iterator[Frame]:
-        for index, frame in enumerate(each for each in self.clip.frames() if not _is_lost(each)):
+    def __init__(self, clip: Clip) -> None:
+        self._clip, self._lost = clip, bytearray()
+
+    def call(self) -> Iterator[tuple[Frame, bool]]:
+        for position, frame in enumerate(self._clip.frames()):
+            if position == len(self._lost):
+                self._lost.append(is_lost(frame))
+            yield frame, bool(self._lost[position])
+
+    def survivors(self) -> Iterator[Frame]:
+        for index, frame in enumerate(each for each, gone in self.call() if not gone):
             pixels, missing = (partial(getattr, frame, name) for name in ("pixels", "missing"))
             yield Frame(index, frame.time, pixels, missing)
-
-
-def _is_lost(frame: Frame) -> bool:
-    return frame.missing is not None and bool(frame.missing.all())
 
 
 def _between(before: Step, after: Step, index: int, time: Fraction, task: Task) -> Step:
