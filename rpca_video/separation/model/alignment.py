@@ -114,7 +114,12 @@ def _majority(before: Pixels, after: Pixels) -> float:
 
 
 def warp(
-    plane: Pixels, motion: Motion, *, steady: bool = False, outside: float | None = None
+    plane: Pixels,
+    motion: Motion,
+    out: Pixels | None = None,
+    *,
+    steady: bool = False,
+    outside: float | None = None,
 ) -> Pixels:
     """Move a steady picture to the frame's view, or with `steady` the reverse.
 
@@ -124,14 +129,20 @@ def warp(
         plane,
         motion,
         plane.shape[1::-1],
+        out,
         flags=cv2.INTER_LINEAR | (cv2.WARP_INVERSE_MAP if steady else 0),
         borderMode=cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT,
         borderValue=(outside or 0,),
     )
 
 
-def warp_image(image: Image, motion: Motion, *, steady: bool = False) -> Image:
-    return np.stack([warp(plane, motion, steady=steady) for plane in image])
+def warp_image(
+    image: Image, motion: Motion, *, steady: bool = False, outside: float | None = None
+) -> Image:
+    moved = np.empty_like(image)
+    for plane, out in zip(image, moved, strict=True):
+        warp(plane, motion, out, steady=steady, outside=outside)
+    return moved
 
 
 def enlarge_motion(motion: Motion, factor: float) -> Motion:

@@ -81,11 +81,13 @@ class Canvas:
             wanted = grid.channels(background, FLOAT)
             plates, outs = grid.layout.planes(self.plate), grid.layout.planes(frame)
             for i, factor in enumerate(grid.plane_factors):
-                gain = (wanted[i] + self._pedestals[i]) * self._inverses[i]
                 rounding = 0.5 * (dtype.kind != "f")
                 settings = np.array([self._pedestals[i], rounding, *storage_limits(dtype)], FLOAT)
-                plate, gain, out = (p.reshape(len(p), -1) for p in (plates[i], gain, outs[i]))
-                _relight(plate, gain, out, (0,) * factor, (0,) * grid.interleaved, settings)
+                arrays = plates[i], wanted[i], self._inverses[i], outs[i]
+                plate, small, inverse, out = (array.reshape(len(array), -1) for array in arrays)
+                _relight(
+                    plate, small, inverse, out, (0,) * factor, (0,) * grid.interleaved, settings
+                )
         return frame if motion is None else warp_frame(grid, frame, motion, steady=False)
 
 
@@ -132,20 +134,21 @@ def warp_frame(grid: Grid, frame: Pixels, motion: Motion, *, steady: bool) -> Pi
         grid.layout.planes(frame), grid.layout.planes(moved), grid.plane_factors, strict=True
     )
     for plane, out, factor in planes:
-        out[...] = warp(plane, enlarge_motion(motion, factor or 0.5), steady=steady)
+        warp(plane, enlarge_motion(motion, factor or 0.5), out, steady=steady)
     return moved
 
 
 @kernel
 def _relight(
     plate: Pixels,
-    gain: Pixels,
+    wanted: Pixels,
+    inverse: Pixels,
     out: Pixels,
     box: tuple[int, ...],
     pixel: tuple[int, ...],
     settings: Pixels,
 ) -> None:
-    """Overwrite `out` with the plate times the gain, enlarged bilinearly.
+    """Overwrite `out` with the plate times a gain, `wanted` times `inverse`, enlarged bilinearly.
 
     All are (rows, columns * channels). The enlargement and the channels are the lengths of `box`
     and `pixel`, which makes them constants that the compiler unrolls.
@@ -153,16 +156,16 @@ def _relight(
     side, channels = len(box), len(pixel)
     pedestal, rounding, low, high = settings
     height, length = plate.shape
-    rows, cells = gain.shape
+    rows, cells = wanted.shape
     padded = np.empty(cells + 2 * channels, np.float32)
     upper, lower = np.empty(cells * side, np.float32), np.empty(cells * side, np.float32)
     for row in range(rows + 1):
         upper, lower = lower, upper
-        source = gain[min(row, rows - 1)]
+        source = min(row, rows - 1)
         for i in range(cells):
-            padded[i + channels] = source[i]
+            padded[i + channels] = (wanted[source, i] + pedestal) * inverse[source, i]
         for i in range(channels):
-            padded[i], padded[cells + channels + i] = source[i], source[cells - channels + i]
+            padded[i], padded[cells + channels + i] = padded[i + channels], padded[cells + i]
         for cell in range(cells // channels):
             for k in range(side):
                 reach = np.float32((k + 0.5) / side - 0.5)

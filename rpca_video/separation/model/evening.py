@@ -10,7 +10,7 @@ from rpca_video.compute.threads import parallel_map
 from rpca_video.separation.model.alignment import Aligner, Motion, warp, warp_image
 from rpca_video.separation.model.averages import median
 from rpca_video.separation.model.grid import Image
-from rpca_video.separation.model.light import LightMeter
+from rpca_video.separation.model.light import LightMeter, lattice
 
 PROBES = 9  # Samples for a first look at shake and light.
 SHAKY_SHARE = 0.25  # Of the samples; if more are displaced, every frame is aligned.
@@ -55,5 +55,5 @@ def steady(images: Image, trusted: Image) -> tuple[list[Motion | None], bool]:
 
 def _typical(images: Image) -> Image:
     """Return the image most like the others. A median would blur moves and mix lights."""
-    thumbnails = images[:, 0, ::8, ::8].reshape(len(images), -1)
+    thumbnails = images[:, 0, *lattice(*images.shape[2:])]
     return np.asarray(images[np.abs(thumbnails - thumbnails[:, None]).sum(axis=(1, 2)).argmin()])

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from rpca_video.clip import Pixels
-from rpca_video.separation.model.alignment import Aligner, Motion, warp, warp_image
+from rpca_video.separation.model.alignment import Aligner, Motion, warp_image
 from rpca_video.separation.model.evidence import Traits, weigh
 from rpca_video.separation.model.grid import Image
 from rpca_video.separation.model.regions import draw_mask
@@ -87,7 +87,7 @@ class Model:
         """Return 1 for foreground and 0 for background, as uint8."""
         noise = self.noise
         if fit.motion is not None:
-            noise = np.stack([warp(plane, fit.motion, outside=UNSEEN_VARIANCE) for plane in noise])
+            noise = warp_image(noise, fit.motion, outside=UNSEEN_VARIANCE)
         return draw_mask(
             *weigh(image, fit.seen(), noise, self.traits, sensitivity / fit.gain**GAIN_POWER),
             noise[0],

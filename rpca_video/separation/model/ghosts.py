@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from rpca_video.clip import Pixels
 from rpca_video.separation.model.alignment import warp, warp_image
 from rpca_video.separation.model.fitting import Fit, Model
-from rpca_video.separation.model.grid import Image, square
-from rpca_video.separation.model.occlusion import RIM, score_seams
+from rpca_video.separation.model.grid import Image
+from rpca_video.separation.model.seams import mark_regions
 from rpca_video.separation.model.subspace import Subspace
 
 CLEAR_GHOST = 0.3  # A seam score. One frame decides here, so it must be clearer than in a vote.
@@ -19,16 +18,12 @@ CLEAR_GHOST = 0.3  # A seam score. One frame decides here, so it must be clearer
 
 def find_ghosts(image: Image, fit: Fit, mask: Pixels) -> Pixels | None:
     """Return the mask's regions whose outline is in the background and not in the image."""
-    if not cv2.countNonZero(mask):
-        return None
-    ghosts = score_seams(image, fit.seen(), mask) > CLEAR_GHOST
-    return ghosts.view(np.uint8) if ghosts.any() else None
+    return mark_regions(image, fit.seen(), mask, lambda score: score > CLEAR_GHOST)
 
 
-def without_ghosts(model: Model, image: Image, fit: Fit, ghosts: Pixels) -> Model:
+def without_ghosts(model: Model, image: Image, fit: Fit, region: Pixels) -> Model:
     """Return the model with what the image shows in those regions as its background."""
     assert isinstance(model.subspace, Subspace)
-    region = cv2.dilate(ghosts, square(RIM))
     if fit.motion is not None:
         image, region = (
             warp_image(image, fit.motion, steady=True),

@@ -23,6 +23,7 @@ PLANE_TERMS = 3
 NEIGHBOUR = 0.04  # Of the view: how far apart the pixels are whose gains are compared.
 USUAL_MISFIT = 5.0  # Levels. A point with a larger residual does not fit.
 MIN_IMPROVEMENT = 0.08  # The share of the view that a curved field must explain beyond the plane.
+MIN_BEND = 0.12  # The range of gain over the view below which a curved field is not tried.
 MIN_LIGHT = 0.05  # The least gain, so that undoing it stays finite.
 SATURATED = 245.0  # Levels. Brighter pixels no longer follow the light.
 
@@ -94,9 +95,10 @@ class LightMeter:
             curved = np.zeros(len(self._terms), np.float32)
             steps = bright / self._bright - (image.take(self._near) + PEDESTAL) / self._near_bright
             robust_fit(self._pair_terms, steps * self._pair_weight, curved[2:])
-            curved = self._fit_gain(bright, curved)
-            if misfit - _misfit(self._terms, curved, bright) > MIN_IMPROVEMENT:
-                weights = curved
+            if np.ptp(curved[1 + PLANE_TERMS :] @ self._basis[PLANE_TERMS:]) > MIN_BEND:
+                curved = self._fit_gain(bright, curved)
+                if misfit - _misfit(self._terms, curved, bright) > MIN_IMPROVEMENT:
+                    weights = curved
 
         count = len(weights) - 1
         gain = np.maximum(weights[1:] @ self._basis[:count], MIN_LIGHT)

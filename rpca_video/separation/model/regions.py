@@ -25,36 +25,43 @@ CERTAIN = 2.5  # except where a pixel's own evidence is this strong: legs and ta
 def draw_mask(own: Pixels, smooth: Pixels, variance: Pixels) -> Pixels:
     """Return 0 or 1 for each pixel, as uint8, from the two results of `evidence.weigh`."""
     scale = length_scale(own)
-    mask = np.zeros(own.shape, np.uint8)
-    found = (smooth > 0).view(np.uint8)
-    part = _surroundings(found, 0)
-    if part is None:
-        return mask
-    count, labels = cv2.connectedComponents(found[part])
-    clarity = np.clip(USUAL_VARIANCE / variance[part], 1, MAX_CLARITY)
-    weights = own[part]
-    weights *= np.where(weights > 0, clarity, np.float32(1))
-    mask[part] = _strong_regions(labels, count, weights, OBJECT_EVIDENCE * scale)
-
     gap, outline = (round(length * scale / 2 - 0.5) * 2 + 1 for length in (GAP, OUTLINE))
-    part = _surroundings(mask, outline)
-    if part is None:
+    mask = (smooth > 0).view(np.uint8)
+    _, top, _, height = cv2.boundingRect(mask)
+    if height == 0:
         return mask
-    objects, own = mask[part], own[part]
-    open_space = cv2.morphologyEx(objects, cv2.MORPH_CLOSE, _disc(gap)) ^ 1
-    count, labels = cv2.connectedComponents(open_space, connectivity=4)
-    weights = -HOLE_DOUBT - own
-    weights[0] = weights[-1] = weights[:, 0] = weights[:, -1] = np.inf  # The outside is no hole.
-    solid = _strong_regions(labels, count, weights, HOLE_EVIDENCE * scale**2) ^ 1
-    mask[part] = _majority(solid, outline) | (objects & (own > CERTAIN))
+    rows = slice(top, top + height)
+    count, labels = cv2.connectedComponents(mask[rows])
+    sums = np.zeros(count, np.float32)
+    _drop_weak(labels, own[rows], variance[rows], OBJECT_EVIDENCE * scale, sums, mask[rows])
+
+    left, top, width, height = cv2.boundingRect(mask)
+    if height:
+        part = np.s_[
+            max(top - outline, 0) : top + height + outline,
+            max(left - outline, 0) : left + width + outline,
+        ]
+        solid = cv2.morphologyEx(mask[part], cv2.MORPH_CLOSE, _disc(gap))
+        _fill_holes(solid, own[part], HOLE_EVIDENCE * scale**2)
+        mask[part] = _majority(solid, outline) | (mask[part] & (own[part] > CERTAIN))
     return mask
 
 
-def _surroundings(mask: Pixels, margin: int) -> tuple[slice, slice] | None:
-    """Return the part of the view that holds all of the mask, so that the rest costs nothing."""
-    x, y, width, height = cv2.boundingRect(mask)
-    rows = slice(max(y - margin, 0), y + height + margin)
-    return (rows, slice(max(x - margin, 0), x + width + margin)) if width else None
+def _fill_holes(mask: Pixels, own: Pixels, least: float) -> None:
+    """Fill, in place, each hole whose pixels do not clearly show the background."""
+    outlines, family = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    for outline, (_, _, _, parent) in zip(outlines, family[0].tolist(), strict=True):
+        if parent < 0:
+            continue
+        x, y, width, height = cv2.boundingRect(outline)
+        if width * height > least:  # A pixel counts for less than 1, so a smaller hole is filled.
+            box = np.s_[y : y + height, x : x + width]
+            hole = cv2.fillPoly(
+                np.zeros((height, width), np.uint8), [outline], (1,), offset=(-x, -y)
+            )
+            if np.maximum(-HOLE_DOUBT - own[box][hole > mask[box]], 0).sum() > least:
+                continue
+        cv2.fillPoly(mask, [outline], (1,))
 
 
 def _majority(mask: Pixels, side: int) -> Pixels:
@@ -69,19 +76,21 @@ def _disc(diameter: int) -> Pixels:
 
 
 @kernel
-def _strong_regions(labels: Pixels, count: int, weights: Pixels, least: float) -> Pixels:
-    """Return 1 in the labelled regions whose weights above zero sum to more than `least`."""
-    out = np.empty(labels.shape, np.uint8)
-    labels, weights, flat = labels.ravel(), weights.ravel(), out.ravel()
-    sums = np.zeros(count, np.float32)
-    sums[0] = np.inf
-    for i in range(len(labels)):
-        label = np.uint32(labels[i])
-        if sums[label] <= least:  # Settled regions, which are most pixels, cost no addition.
-            sums[label] += max(weights[i], np.float32(0))
-    strong = np.empty(count, np.uint8)
-    for region in range(count):
-        strong[region] = region > 0 and sums[region] > least
-    for i in range(len(labels)):
-        flat[i] = strong[np.uint32(labels[i])]
-    return out
+def _drop_weak(
+    labels: Pixels, own: Pixels, variance: Pixels, least: float, sums: Pixels, mask: Pixels
+) -> None:
+    """Clear the regions whose evidence sums to no more than `least`. Weighs `own` by clarity."""
+    zero, one = np.float32(0), np.float32(1)
+    usual, most = np.float32(USUAL_VARIANCE), np.float32(MAX_CLARITY)
+    height, width = labels.shape
+    for y in range(height):
+        for x in range(width):
+            clarity = min(max(usual / variance[y, x], one), most)
+            own[y, x] *= clarity if own[y, x] > zero else one
+        for x in range(width):
+            if mask[y, x] and sums[labels[y, x]] <= least:
+                sums[labels[y, x]] += max(own[y, x], zero)
+    for y in range(height):
+        for x in range(width):
+            if mask[y, x] and sums[labels[y, x]] <= least:
+                mask[y, x] = 0

@@ -42,7 +42,7 @@ def find_visible(image: Image, passing: Pixels, choice: Choice) -> Pixels:
     passing = cv2.medianBlur(passing, 3)
     objects |= differs & passing  # What is seen once teaches nothing of light.
     bulky = cv2.morphologyEx(objects, cv2.MORPH_OPEN, square(SPECK_SIZE * scale))
-    stirring = cv2.dilate(passing, square(5)) & (choice.texture > choice.tolerance)
+    stirring = cv2.dilate(passing, square(5)) & choice.textured
     solid = objects & (cv2.dilate(bulky, square(2 * MARGIN * scale)) | (stirring ^ 1))
     margin = square(MARGIN * scale)
     weights = np.maximum((cv2.dilate(objects, margin) ^ 1) * np.uint8(SEEN), differs ^ ALIKE)
