@@ -25,12 +25,18 @@ SHARES = 0.2, 0.4, 0.6, 0.8
 SEEDS = 10
 BLOCK_SIDE, LOST_BLOCKS = 16, 0.2  # A codec's macroblocks, and the share of them that is lost.
 INPAINT_RADIUS = 3  # Pixels; the usual choice.
+TARGETS = 0.115, 0.080, 0.057, 0.036  # For `auto`, at those shares.
+MAX_F_DROP = 0.03
 PAPER_MARGINS = {"`irpca`": "2.55 to 5.34", "`mc`": "more than over `irpca`"}
 
 
 def by_solver(method: str, frames: Array, observed: Array) -> Array:
     parts = rv.decompose(as_matrix(frames), method, observed=as_matrix(observed))
     return parts.restored.T.reshape(frames.shape)
+
+
+def by_separating(method: str, frames: Array, observed: Array) -> Array:
+    return rv.separate(frames, method, observed=observed).restored
 
 
 def by_inpainting(frames: Array, observed: Array) -> Array:
@@ -44,7 +50,7 @@ def by_inpainting(frames: Array, observed: Array) -> Array:
 METHODS: dict[str, Callable[[Array, Array], Array]] = {
     **{f"`{method}`": partial(by_solver, method) for method in ("mc", "irpca", "rirpca")},
     "`cv2.inpaint`": by_inpainting,
-    "`auto`": lambda frames, observed: rv.separate(frames, observed=observed).restored,
+    **{f"`{method}`": partial(by_separating, method) for method in ("auto", "online")},
 }
 
 
@@ -70,6 +76,7 @@ def bootstrap_tables(frames: Array, seeds: int) -> Iterator[Table]:
             ]
         )
         for method in METHODS
+        if method != "`online`"
     }
     shares = [f"{share:.0%} observed" for share in SHARES]
     yield Table(
@@ -78,7 +85,8 @@ def bootstrap_tables(frames: Array, seeds: int) -> Iterator[Table]:
         [
             [method, *(f"{row.mean():.4f} ± {row.std():.4f}" for row in table)]
             for method, table in errors.items()
-        ],
+        ]
+        + [["target for `auto`", *(f"≤ {target:.3f}" for target in TARGETS)]],
     )
     yield Table(
         "How far RIRPCA's error is below the others', in percentage points",
@@ -95,7 +103,7 @@ def bootstrap_tables(frames: Array, seeds: int) -> Iterator[Table]:
 
 
 def other_losses_table(clips: dict[str, Array]) -> Table:
-    methods = "`rirpca`", "`cv2.inpaint`", "`auto`"
+    methods = "`rirpca`", "`cv2.inpaint`", "`auto`", "`online`"
     rows = []
     for name, frames in clips.items():
         for loss, observed in [
@@ -122,9 +130,12 @@ def masks_table(data: Path) -> Table:
     scores = {path.name: [f_measure(path, None), f_measure(path, 0.5)] for path in sequences(data)}
     scores["mean"] = np.mean(list(scores.values()), axis=0).tolist()
     return Table(
-        "F-measure of `auto` with half of the pixels dropped",
-        ["Sequence", "Whole", "Half missing"],
-        [[name, *(f"{score:.3f}" for score in pair)] for name, pair in scores.items()],
+        f"F-measure of `auto` with half of the pixels missing; the mean may drop by {MAX_F_DROP}",
+        ["Sequence", "Whole", "Half missing", "Drop"],
+        [
+            [name, *(f"{score:.3f}" for score in (whole, half, whole - half))]
+            for name, (whole, half) in scores.items()
+        ],
     )
 
 

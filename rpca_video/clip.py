@@ -35,6 +35,11 @@ class Layout:
             return self.height, self.width, 3
         return self.height * 3 // 2 if self.kind == "yuv420" else self.height, self.width
 
+    @property
+    def level(self) -> float:
+        """One of 255 steps from black to white, in sample values."""
+        return (self.white - self.black) / 255
+
     def planes(self, pixels: Pixels) -> tuple[Pixels, ...]:
         """Return views of a frame's images: Y, Cb and Cr for "yuv420", else the frame itself."""
         if self.kind != "yuv420":

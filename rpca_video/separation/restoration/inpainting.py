@@ -10,12 +10,16 @@ import cv2
 import numpy as np
 
 from rpca_video.clip import Layout, Mask, Pixels
+from rpca_video.separation.colour import luma
 from rpca_video.separation.filling import fill_holes, overlay
-from rpca_video.separation.model.grid import storage_limits
+from rpca_video.separation.model.grid import square, storage_limits
 from rpca_video.separation.restoration.penalty import Penalty
+from rpca_video.separation.restoration.plate import OBJECT_SIDE
 from rpca_video.separation.restoration.trust import Judge, Strength
 
 STEPS, COLOUR_STEPS = 10, 4  # Of conjugate gradients. Colour has less detail to get right.
+HOLE_SIDE, HOLE_STEPS = 9, 24  # A hole of this many pixels a side takes more steps to cross.
+COVERED_CHANGE = 30.0  # Levels from the plate, at which its detail is as likely hidden as seen.
 TILE = 360  # Pixels a side at most, so that the work stays in the cache and skips whole areas.
 MARGIN = 12  # Pixels around a tile, which is as far as the trust in a guide reaches.
 # Brightness, and two colour differences that are independent of it.
@@ -31,10 +35,17 @@ class Guide(NamedTuple):
     guessed: Mask | None = None  # Where it was not observed either.
 
 
-def first_guess(pixels: Pixels, missing: Mask, scene: Pixels) -> Pixels:
-    """Return a float32 frame whose holes show the scene, plus what differs from it around them."""
-    difference = fill_holes(np.subtract(pixels, scene, dtype=np.float32), missing)
-    return overlay(pixels.astype(np.float32), np.add(difference, scene, dtype=np.float32), missing)
+def first_guess(pixels: Pixels, missing: Mask, plate: Pixels, layout: Layout) -> Pixels:
+    """Return a float32 frame whose holes show the plate, relit by the pixels around them.
+
+    Where those differ much from the plate, an object covers it, and they alone fill the hole.
+    """
+    plain = fill_holes(pixels, missing)
+    difference = fill_holes(plain - plate, missing)
+    change = cv2.blur(np.abs(luma(difference, layout)), (OBJECT_SIDE, OBJECT_SIDE))
+    share = missing / (1 + np.square(change / (COVERED_CHANGE * layout.level)))
+    plain += (plate + difference - plain) * (share if plain.ndim == 2 else cv2.merge([share] * 3))
+    return plain
 
 
 def inpaint(guess: Pixels, missing: Mask, guides: Sequence[Guide], layout: Layout) -> Pixels:
@@ -62,7 +73,7 @@ def _spans(length: int) -> Iterator[tuple[slice, slice, slice]]:
 
 
 def _inpaint_tile(guess: Pixels, missing: Mask, guides: Sequence[Guide], layout: Layout) -> Pixels:
-    level = (layout.white - layout.black) / 255
+    level = layout.level
     planes = _to_planes(guess, level)
     pictures = [_to_planes(guide.pixels, level) for guide in guides]
     judge = Judge(planes[0], missing)
@@ -71,9 +82,10 @@ def _inpaint_tile(guess: Pixels, missing: Mask, guides: Sequence[Guide], layout:
         for picture, guide in zip(pictures, guides, strict=True)
     ]
     penalty = Penalty([judge.smoothness(), *weights], missing)
+    steps = HOLE_STEPS if cv2.erode(missing.view(np.uint8), square(HOLE_SIDE)).any() else STEPS
     for index, plane in enumerate(planes):
         flat_and_guides: list[Pixels | float] = [0.0, *(picture[index] for picture in pictures)]
-        penalty.minimise(plane, flat_and_guides, COLOUR_STEPS if index else STEPS)
+        penalty.minimise(plane, flat_and_guides, COLOUR_STEPS if index else steps)
     if len(planes) == 1:
         return planes[0] * level
     return np.asarray(cv2.transform(cv2.merge(planes), FROM_OPPONENTS * level))

@@ -1,4 +1,4 @@
-"""Missing pixels filled twice: for the method from the scene, then from all that it found."""
+"""Missing pixels filled twice: for the method from the plate, then from all that it found."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from rpca_video.separation.lost_frames import bridge_lost_frames, is_lost
 from rpca_video.separation.restoration import trust
 from rpca_video.separation.restoration.filled import Separate, separate_filled
 from rpca_video.separation.restoration.inpainting import Guide, first_guess, inpaint
-from rpca_video.separation.restoration.scene import median_scene
+from rpca_video.separation.restoration.plate import median_plate
 from rpca_video.separation.sampling import frames_held, take_sample
 from rpca_video.separation.step import Step, Task
 
@@ -28,13 +28,13 @@ def restore_offline(task: Task, separate: Separate, max_memory: int | None) -> I
 
     def separate_roughly(shown: Task) -> Iterator[Step]:
         held = frames_held(layout, max_memory or available_memory() // 2)
-        scene = median_scene(take_sample(shown.clip.frames(), held), layout)
+        plate = median_plate(take_sample(shown.clip.frames(), held), layout)
 
         def fill(frame: Frame) -> Pixels:  # From no other frame, so that any can be had alone.
             if frame.missing is None:
                 return frame.pixels
-            guess = first_guess(frame.pixels, frame.missing, scene)
-            return inpaint(guess, frame.missing, [Guide(scene, trust.BACKGROUND)], layout)
+            guess = first_guess(frame.pixels, frame.missing, plate, layout)
+            return inpaint(guess, frame.missing, [Guide(plate, trust.BACKGROUND)], layout)
 
         return separate_filled(shown, separate, fill)
 

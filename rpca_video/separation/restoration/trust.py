@@ -28,16 +28,16 @@ class Strength(NamedTuple):
 SMOOTHNESS = Strength(0.0, 0.3, 0.3)
 BACKGROUND = Strength(0.125, 0.3, 0.13)  # Little value: its detail outlasts shadows and light.
 NEIGHBOUR = Strength(2.0, 0.4, 0.3)
-GUESSED = 0.5  # The share of its value's strength that is left where a guide was itself filled.
+GUESSED = 0.2  # The share of its value's strength that is left where a guide was itself filled.
 VALUE_NOISE, DETAIL_NOISE = 10.0, 4.0  # Squared levels. A closer fit than this is chance.
 EDGE_NOISE = 2.0  # Squared levels. Smaller steps show no direction.
 # A filled pixel's vote against an observed one's. It agrees with whatever filled it, so it is
 # heard only deep inside a hole.
-FILLED_VOTE = 0.005
+FILLED_VOTE = 0.0005
 CELL = 2  # Pixels. The weights are smooth, so they are worked out for cells of this side.
 REACH = 1.3  # Cells, over which a vote falls to 1/e. Its long tail crosses a lost block.
 EDGE_REACH = 1.1  # Cells: the deviation of the window in which an edge's direction is measured.
-TAPS = 11  # Cells; beyond these, an observed pixel's vote is below a filled one's.
+TAPS = 13  # Cells across the window of votes: enough to see out of a codec's block.
 
 
 class Judge:

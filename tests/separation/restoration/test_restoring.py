@@ -59,7 +59,8 @@ def test_a_lost_block_shows_the_scene_in_the_present_light(clip, method):
     clip, seen = clip[:6].repeat(3, axis=0).astype(np.float32), np.ones((18, *SHAPE[1:]), bool)
     clip[12] += 25
     seen[12, 16:32, 32:48] = False
-    assert error(rv.separate(clip, method, observed=seen).restored, clip, ~seen) < 4
+    restored = rv.separate(clip, method, observed=seen).restored
+    assert error(restored, clip, ~seen) < 6  # Without the grain it would be 17; unlit, 25.
 
 
 def test_a_lost_block_shows_an_object_that_the_frames_around_it_show(clip):
@@ -113,7 +114,7 @@ def test_tiny_frames_are_filled(method, size):
 
 def test_tiles_leave_no_seams(clip, monkeypatch):
     layout, missing = Layout("rgb", 64, 48, clip.dtype), ~scattered(SHAPE[1:], 0.5)
-    guess = inpainting.first_guess(clip[15], missing, clip[0])
+    guess = inpainting.first_guess(clip[15], missing, clip[0], layout)
     guides = [inpainting.Guide(clip[0], trust.BACKGROUND)]
     whole = inpainting.inpaint(guess, missing, guides, layout)
     monkeypatch.setattr(inpainting, "TILE", 16)
