@@ -207,5 +207,5 @@ def test_observed_must_fit_the_frames(clip, shape, words):
 
 
 def test_the_manuals_example_holds():
-    (example,) = examples("missing.md", "python")
+    example = "\n".join(examples("missing.md", "python"))
     exec(example, {})
