@@ -1,4 +1,8 @@
-"""The tuned ALM solver against pyrpca: python -m benchmarks.alm DATA_FOLDER"""
+"""The ALM solver against pyrpca
+
+`rv.decompose` at its defaults (best of five) on three real 200-frame matrices. The objective is
+taken at the feasible point that each low-rank part defines; below zero, ours is the better.
+"""
 
 from __future__ import annotations
 

@@ -1,20 +1,21 @@
-"""What a batch costs beyond its clips, as ratios within one run.
+"""Batches
 
-python benchmarks/batch.py [--clips 200] [--many 2000]
+The real command on copies of one synthetic clip of 50 frames at 160×120.
 """
 
 from __future__ import annotations
 
-import argparse
 import json
 import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from benchmarks.harness import Table, main
 from rpca_video.synth import write_scene
 
 SHORT_CLIP = {"width": 160, "height": 120, "frames": 50}  # Two seconds from a small camera.
@@ -42,13 +43,7 @@ def separate(folder: Path, output: Path, jobs: int = 1) -> Timing:
     return Timing(wall, sum(report["timing"]["total"] for report in reports))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--clips", type=int, default=200)
-    parser.add_argument("--many", type=int, default=2000)
-    arguments = parser.parse_args()
-    clips, many = arguments.clips, arguments.many
-
+def tables(data: Path, clips: int = 200, many: int = 2000) -> Iterator[Table]:
     with TemporaryDirectory() as name:
         root = Path(name)
         clip = write_scene(root, **SHORT_CLIP)[0]
@@ -59,15 +54,17 @@ def main() -> None:
         long = separate(large, root / "long")
         again = separate(large, root / "long")
 
-    print("| Run | Seconds | Ratio | To |\n|---|---|---|---|")
-    for run, timing, base, against in [
+    runs = [
         (f"{clips} clips", one, one.processing, "their summed processing time"),
         (f"{clips} clips, `--jobs 2`", two, one.wall, "`--jobs 1`"),
         (f"{many} clips", long, one.wall, f"{clips} clips"),
         (f"{many} finished clips", again, long.wall, "their first run"),
-    ]:
-        print(f"| {run} | {timing.wall:.1f} | {timing.wall / base:.3f} | {against} |")
+    ]
+    rows = [
+        [run, f"{took.wall:.1f}", f"{took.wall / base:.3f}", to] for run, took, base, to in runs
+    ]
+    yield Table("What a batch costs", ["Run", "Seconds", "Ratio", "To"], rows)
 
 
 if __name__ == "__main__":
-    main()
+    main(tables, __doc__)

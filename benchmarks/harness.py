@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import argparse
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any, TypeVar
 
+import av
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,6 +20,8 @@ from rpca_video.video import open_source
 
 T = TypeVar("T")
 Array = NDArray[Any]
+DATA_HELP = "holds bootstrap200.npy, clips/ and sequences/"
+RATE = 30  # Frames a second of the clips that are made here.
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Table:
 def main(tables: Callable[[Path], Iterable[Table]], description: str | None) -> None:
     """Print a benchmark's tables for the data folder named on the command line."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="holds bootstrap200.npy, clips/ and sequences/")
+    parser.add_argument("data", type=Path, help=DATA_HELP)
     for table in tables(parser.parse_args().data):
         print(table, end="\n\n", flush=True)
 
@@ -71,6 +74,26 @@ def load_frames(
     with closing(open_source(path, gray=gray, scale=scale).frames()) as frames:
         chosen = islice(frames, first, None if count is None else first + count)
         return np.stack([frame.pixels for frame in chosen])
+
+
+def pictures(path: Path, width: int, height: int) -> Iterator[av.VideoFrame]:
+    """Yield a video's frames at another size, with no times."""
+    with av.open(path) as container:
+        for frame in container.decode(video=0):
+            planes = frame.reformat(width, height, "yuv420p").to_ndarray()
+            yield av.VideoFrame.from_ndarray(planes, "yuv420p")
+
+
+def write_resized(source: Path, path: Path, size: tuple[int, int], count: int) -> Path:
+    """Write `count` frames of a video, looped if need be, as H.264 of that size."""
+    with av.open(path, "w") as container:
+        stream = container.add_stream("libx264", RATE, {"preset": "veryfast"})
+        stream.width, stream.height = size
+        looped = (frame for _ in repeat(None) for frame in pictures(source, *size))
+        for frame in islice(looped, count):
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
 
 
 def small_clips(data: Path) -> dict[str, Array]:

@@ -1,4 +1,7 @@
-"""The solvers side by side: python -m benchmarks.solvers DATA_FOLDER"""
+"""The solvers side by side
+
+Each at its defaults. The plain RIRPCA is the tests' float64 reference, with a full SVD.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,7 @@
-"""Drops, latency and memory of `rpca-video stream`: python -m benchmarks.stream DATA_FOLDER
+"""Live streams
 
 The real command plays clips/car-detection.mp4 in a loop: at 1080p, and for 100,000 small frames.
+Processing is the separation alone; latency runs from a frame's arrival to its outputs' queues.
 """
 
 from __future__ import annotations
@@ -17,22 +18,13 @@ from typing import IO, Any
 import av
 import psutil
 
-from benchmarks.harness import Table, main
+from benchmarks.harness import RATE, Table, main, pictures, write_resized
 
 CLIP = "clips/car-detection.mp4"
-RATE = 30
 SECONDS = 60  # Of 1080p: longer than the default window, so that the last refreshes are full size.
 SOAK_FRAMES = 100_000
 SOAK_SIZE = 320, 180
 SOAK_SAMPLES = 10
-
-
-def pictures(data: Path, width: int, height: int) -> Iterator[av.VideoFrame]:
-    with av.open(data / CLIP) as container:
-        for frame in container.decode(video=0):
-            yield av.VideoFrame.from_ndarray(
-                frame.reformat(width, height, "yuv420p").to_ndarray(), "yuv420p"
-            )
 
 
 def command(source: object, folder: Path, *more: str) -> list[str]:
@@ -40,19 +32,8 @@ def command(source: object, folder: Path, *more: str) -> list[str]:
     return [*stream, "-o", str(folder), "--json", "-q", *more]
 
 
-def write_1080p(data: Path, path: Path) -> None:
-    with av.open(path, "w") as container:
-        stream = container.add_stream("libx264", RATE, {"preset": "veryfast"})
-        stream.width, stream.height = 1920, 1080
-        looped = (frame for _ in repeat(None) for frame in pictures(data, 1920, 1080))
-        for frame in islice(looped, SECONDS * RATE):
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
-
-
 def real_time(data: Path, folder: Path) -> Table:
-    clip = folder / "1080p.mp4"
-    write_1080p(data, clip)
+    clip = write_resized(data / CLIP, folder / "1080p.mp4", (1920, 1080), SECONDS * RATE)
     subprocess.check_output(command(clip, folder, "--duration", "8"))  # Compiles the kernels.
     report = json.loads(subprocess.check_output(command(clip, folder)))
     live = report["stream"]
@@ -70,7 +51,7 @@ def real_time(data: Path, folder: Path) -> Table:
 def send(data: Path, pipe: IO[Any]) -> Iterator[int]:
     """Write Y4M as fast as it is read, and yield the count of frames at even intervals."""
     width, height = SOAK_SIZE
-    frames = [frame.to_ndarray().tobytes() for frame in pictures(data, width, height)]
+    frames = [frame.to_ndarray().tobytes() for frame in pictures(data / CLIP, width, height)]
     pipe.write(f"YUV4MPEG2 W{width} H{height} F{RATE}:1 Ip C420mpeg2\n".encode())
     for count, frame in enumerate(islice(cycle(frames), SOAK_FRAMES), 1):
         pipe.write(b"FRAME\n" + frame)

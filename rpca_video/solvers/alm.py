@@ -31,7 +31,9 @@ FIRST_CUT = 16.0
 MIN_FIRST_CUT = 1.0  # In mean row medians, for a matrix whose rows hardly vary.
 RELAXATION = 1.5  # Over-relaxed steps (Eckstein and Bertsekas 1992); 1.8 oscillates.
 PENALTY_GROWTH = 1.55
-SMALL_PENALTY_GROWTH = 1.05  # Slower growth ends nearer the optimum; a small matrix can afford it.
+# Slower growth ends nearer the optimum. A small matrix needs that, and can afford it: between
+# these numbers of entries, the growth is at most between these.
+SMALL_GROWTH = (1000, 10_000), (1.05, PENALTY_GROWTH)
 # Missing entries follow the observed ones at a rate near the share that is observed, and a penalty
 # that outruns them freezes them. So with gaps it grows by this times that share.
 GAPPED_GROWTH = 0.3
@@ -151,7 +153,7 @@ class _Iteration:
 def iterate_variant(space: Workspace, variant: Variant, tol: float | None) -> Iterator[Iterate]:
     """Yield inexact-ALM iterates."""
     problem, tol = space.problem, tol or DEFAULT_TOL
-    growth = min(variant.growth, SMALL_PENALTY_GROWTH) if space.small else variant.growth
+    growth = min(variant.growth, float(np.interp(problem.size, *SMALL_GROWTH)))
     iteration = _Iteration(space, variant)
     while True:
         at_limit = iteration.cut / problem.lam < DOUBLE_RESOLUTION * space.norm

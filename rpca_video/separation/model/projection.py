@@ -15,6 +15,7 @@ from rpca_video.separation.model.fitting import Model
 from rpca_video.separation.model.grid import Image
 from rpca_video.separation.model.noise import MIN_VARIANCE
 from rpca_video.separation.model.regression import robust_fit
+from rpca_video.separation.model.variation import TOLERANCE
 from rpca_video.solvers import Decomposition, solve
 
 MIN_SINGULAR_VALUE = 0.02  # Of the largest. PCP gives sensor noise many smaller ones.
@@ -48,7 +49,7 @@ def learn_projection(
     """Run PCP on (samples, 3, height, width) images and keep the leading column space."""
     channels = 3 if images[:, 1:].any() else 1
     matrix = images[:, :channels].reshape(len(images), -1).T
-    parts = solve(matrix, "alm", SolverOptions(solver.lam, None, solver.tol, solver.max_iter))
+    parts = solve(matrix, "alm", SolverOptions(solver.lam, None, solver.tol or TOLERANCE, solver.max_iter))
     low_rank = np.zeros_like(images)
     low_rank[:, :channels] = parts.low_rank.T.reshape(len(images), channels, *images.shape[2:])
 

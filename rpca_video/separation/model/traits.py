@@ -17,9 +17,11 @@ SCENE_SHARE = 0.45  # Of the scene's own range: its edges flicker in proportion,
 TEXTURE_PRIOR = 30  # Opaque pixels assumed beforehand, so that a few cannot prove a shadow.
 RATIO_BINS = 20
 SHADOW_BINS = 5  # Sun and sky light a scene evenly, so hard shadows share a narrow band of ratios.
-SHADOW_RATIOS = 0.2, 0.7  # Where that band may lie.
+SHADOW_RATIOS = 0.2, 0.9  # Where that band may lie.
 MIN_SHADOW_SHARE = 0.3  # Of all changed pixels that the band must hold,
-MIN_TRANSPARENCY = 0.22  # and how much of the ground's texture must show through it.
+# and how much of the ground's texture must show through it, for a band that ends at each of two
+# ratios: codecs keep less texture in deeper shade.
+MIN_TRANSPARENCY = (0.6, 0.9), (0.2, 0.8)
 MAX_SHADOW_TINT = 6.0  # Levels of chroma.
 
 
@@ -61,7 +63,7 @@ def measure_traits(images: Image, plate: Image, hidden: Pixels, noise: Image) ->
     low, high = edges[first + bands.argmax() + np.array([0, SHADOW_BINS])]
     textured = grey & (ratio > low) & (ratio < high) & (expected > 1) & (shown < 4 * expected + 4)
     transparency = (both[textured] / expected[textured]).sum() / (textured.sum() + TEXTURE_PRIOR)
-    if bands.max() > MIN_SHADOW_SHARE * len(size) and transparency > MIN_TRANSPARENCY:
+    if bands.max() > MIN_SHADOW_SHARE * len(size) and transparency > np.interp(high, *MIN_TRANSPARENCY):
         return Traits(contrast, black, (float(low), float(high)))
     return Traits(contrast, black)
 
