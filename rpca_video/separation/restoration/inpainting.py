@@ -18,7 +18,7 @@ from rpca_video.separation.restoration.plate import OBJECT_SIDE
 from rpca_video.separation.restoration.trust import Judge, Strength
 
 STEPS, COLOUR_STEPS = 10, 4  # Of conjugate gradients. Colour has less detail to get right.
-HOLE_SIDE, HOLE_STEPS = 9, 24  # A hole of this many pixels a side takes more steps to cross.
+HOLE_SIDE, HOLE_STEPS = 9, 32  # A hole of this many pixels a side takes more steps to cross.
 COVERED_CHANGE = 30.0  # Levels from the plate, at which its detail is as likely hidden as seen.
 TILE = 360  # Pixels a side at most, so that the work stays in the cache and skips whole areas.
 MARGIN = 12  # Pixels around a tile, which is as far as the trust in a guide reaches.

@@ -28,12 +28,15 @@ class Strength(NamedTuple):
 SMOOTHNESS = Strength(0.0, 0.3, 0.3)
 BACKGROUND = Strength(0.125, 0.3, 0.13)  # Little value: its detail outlasts shadows and light.
 NEIGHBOUR = Strength(2.0, 0.4, 0.3)
-GUESSED = 0.2  # The share of its value's strength that is left where a guide was itself filled.
+GUESSED = 0.1  # The share of its value's strength that is left where a guide was itself filled.
 VALUE_NOISE, DETAIL_NOISE = 10.0, 4.0  # Squared levels. A closer fit than this is chance.
 EDGE_NOISE = 2.0  # Squared levels. Smaller steps show no direction.
 # A filled pixel's vote against an observed one's. It agrees with whatever filled it, so it is
 # heard only deep inside a hole.
 FILLED_VOTE = 0.0005
+# The share of observed pixels nearby at which smoothness counts half. Flat surroundings say little
+# about the inside of a hole, and would blur the detail that a guide has there.
+HALF_EVIDENCE = 0.2
 CELL = 2  # Pixels. The weights are smooth, so they are worked out for cells of this side.
 REACH = 1.3  # Cells, over which a vote falls to 1/e. Its long tail crosses a lost block.
 EDGE_REACH = 1.1  # Cells: the deviation of the window in which an edge's direction is measured.
@@ -58,8 +61,9 @@ class Judge:
         across, down = (
             cv2.GaussianBlur(_to_cells(each), (0, 0), EDGE_REACH) + EDGE_NOISE for each in squares
         )
-        steps = SMOOTHNESS.step * (across + down) / 2
-        bend = SMOOTHNESS.bend / self._roughness(self._image)
+        evidence = self._turnout / (self._turnout + HALF_EVIDENCE * self._taps.sum() ** 2)
+        steps = SMOOTHNESS.step * evidence * (across + down) / 2
+        bend = SMOOTHNESS.bend * evidence / self._roughness(self._image)
         return self._to_pixels(np.zeros_like(bend), steps / across**2, steps / down**2, bend)
 
     def likeness(self, guide: Pixels, strength: Strength, guessed: Mask | None) -> Pixels:
