@@ -32,28 +32,21 @@ def fill_holes(image: Pixels, holes: Mask) -> Pixels:
 def overlay(image: Pixels, patch: Pixels, where: Mask) -> Pixels:
     """Overwrite some pixels of `image` with those of `patch`, of the same type, and return it."""
     flags = where.view(np.uint8)
-    if image.ndim == 2:
-        _overlay_grey(image, patch, flags)
-    else:
-        _overlay_colour(image, patch, flags)
+    if image.ndim == 3:
+        flags = cv2.merge([flags] * image.shape[2])
+    # Flat and contiguous, the choice is a vector blend; a branch on scattered holes is slow.
+    flat = np.ascontiguousarray(image).reshape(-1)
+    _choose(flat, patch.ravel(), flags.ravel())
+    if not image.flags.c_contiguous:
+        image[...] = flat.reshape(image.shape)
     return image
 
 
 @kernel
-def _overlay_grey(image: Pixels, patch: Pixels, where: Pixels) -> None:
-    for y in range(image.shape[0]):
-        for x in range(image.shape[1]):
-            old, new = image[y, x], patch[y, x]
-            image[y, x] = new if where[y, x] else old
-
-
-@kernel
-def _overlay_colour(image: Pixels, patch: Pixels, where: Pixels) -> None:
-    for y in range(image.shape[0]):
-        for x in range(image.shape[1]):
-            for channel in range(3):
-                old, new = image[y, x, channel], patch[y, x, channel]
-                image[y, x, channel] = new if where[y, x] else old
+def _choose(values: Pixels, others: Pixels, where: Pixels) -> None:
+    for i in range(len(values)):
+        old, new = values[i], others[i]
+        values[i] = new if where[i] else old
 
 
 def shrink_observed(image: Pixels, missing: Mask, size: tuple[int, int]) -> tuple[Pixels, Mask]:

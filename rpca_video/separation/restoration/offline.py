@@ -19,6 +19,10 @@ from rpca_video.separation.restoration.plate import median_plate
 from rpca_video.separation.sampling import frames_held, take_sample
 from rpca_video.separation.step import Step, Task
 
+# Bytes that the plate's sample is planned for. Its frames are all loaded, with their masks, so it
+# gets less than the method's own sample.
+PLATE_MEMORY = 750 * 2**20
+
 Neighbourhood = tuple[Step | None, Step, Step | None]
 
 
@@ -27,7 +31,7 @@ def restore_offline(task: Task, separate: Separate, max_memory: int | None) -> I
     layout = task.clip.layout
 
     def separate_roughly(shown: Task) -> Iterator[Step]:
-        held = frames_held(layout, max_memory or available_memory() // 2)
+        held = frames_held(layout, min(max_memory or available_memory() // 2, PLATE_MEMORY))
         plate = median_plate(take_sample(shown.clip.frames(), held), layout)
 
         def fill(frame: Frame) -> Pixels:  # From no other frame, so that any can be had alone.

@@ -11,7 +11,7 @@ from rpca_video.clip import Frame, Layout, Mask, Pixels
 from rpca_video.compute.jit import kernel
 from rpca_video.compute.threads import parallel_map
 from rpca_video.separation.colour import luma
-from rpca_video.separation.filling import fill_holes
+from rpca_video.separation.filling import fill_holes, overlay
 
 BAND_ROWS = 16  # Stacked at a time, so that the sample is not held twice.
 MEMORY = 16  # Observations that a running plate averages, which leaves a quarter of the noise.
@@ -47,13 +47,15 @@ def _median(frames: Sequence[Pixels], masks: Sequence[Mask]) -> tuple[Pixels, Ma
         rows = slice(top, top + BAND_ROWS)
         values = np.array([frame[rows] for frame in frames], np.float32)
         missing = np.array([mask[rows] for mask in masks])
-        values[missing] = np.inf  # Sorted to the end.
-        values.sort(axis=0)
+        stack = values.reshape(-1, *values.shape[2:])
+        overlay(stack, np.full_like(stack, np.inf), missing.reshape(len(stack), -1))  # Sorts last.
+        values = np.moveaxis(values, 0, -1).copy()
+        values.sort()
         counts = len(frames) - missing.sum(axis=0)
         unseen[rows] = counts == 0
-        counts = counts.reshape(1, *counts.shape, *[1] * (median.ndim - 2))
-        low, high = (np.take_along_axis(values, at // 2, 0)[0] for at in (counts - 1, counts))
-        median[rows] = np.where(counts[0], low / 2 + high / 2, 0)
+        counts = counts.reshape(*counts.shape, *[1] * (median.ndim - 1))
+        low, high = (np.take_along_axis(values, at // 2, -1) for at in (counts - 1, counts))
+        median[rows] = np.where(counts, low / 2 + high / 2, 0)[..., 0]
 
     parallel_map(take_band, range(0, len(median), BAND_ROWS))
     return median, unseen
