@@ -68,6 +68,7 @@ def separate(
     scale: float = ReadOptions.scale,
     fps: float | None = None,
     sensitivity: float = DEFAULT_SENSITIVITY,
+    scenes: int | None = None,
     ignore: PathName | ArrayLike | None = None,
     background: PathName | ArrayLike | None = None,
     truth: PathName | None = None,
@@ -103,7 +104,9 @@ def separate(
     solver = SolverOptions(lam, rank, tol, max_iter, tau)
     settings = Settings(
         ReadOptions(gray, start, duration, scale, fps),
-        SeparationOptions(method, solver, sensitivity, max_memory, refresh, window, projection),
+        SeparationOptions(
+            method, solver, sensitivity, max_memory, refresh, window, projection, scenes
+        ),
         References(*(item if isinstance(item, Path) else None for item in references)),
         OutputOptions(write=("arrays",)),
         MissingOptions(drop=drop, seed=seed),

@@ -18,10 +18,11 @@ DEFAULT_SENSITIVITY = 1.0
 DEFAULT_REFRESH = 100  # Frames between renewals of the online model: a few seconds of video.
 DEFAULT_WINDOW = 1500  # Frames that a renewal looks back over: about a minute.
 DEFAULT_SEED = 0
+MAX_SCENES = 64  # More than a camera has presets; a clip with more views is an edited film.
 DEFAULT_FOLDER = Path("separated")
 DEFAULT_OUTPUTS = ("background", "foreground", "plate")
 
-OUTPUTS = (*DEFAULT_OUTPUTS, "mask", "residual", "cutout", "compare", "restored", "arrays")
+OUTPUTS = (*DEFAULT_OUTPUTS, "mask", "residual", "cutout", "compare", "restored", "arrays", "html")
 FORMATS = ("mp4", "mkv", "png", "tiff")
 # What a stream can write: arrays and TIFF stacks are readable only once they are finished.
 LIVE_OUTPUTS = (*DEFAULT_OUTPUTS, "mask", "residual", "cutout", "compare")
@@ -103,6 +104,7 @@ class SeparationOptions:
     refresh: int | None = None  # Frames; None is DEFAULT_REFRESH.
     window: int | None = None  # Frames; None is DEFAULT_WINDOW.
     projection: str | None = None  # None is the first of PROJECTIONS.
+    scenes: int | None = None  # None finds out how many there are.
 
     def __post_init__(self) -> None:
         self.solver.check(self.method, METHOD_SETTINGS)
@@ -113,6 +115,11 @@ class SeparationOptions:
         if self.projection not in (None, *PROJECTIONS):
             choices = ", ".join(PROJECTIONS)
             raise OptionError(f"unknown projection {self.projection!r}; choose from {choices}")
+        require_positive("scenes", self.scenes, whole=True)
+        if self.scenes is not None and self.method != "auto":
+            raise OptionError(f"scenes does not apply to method {self.method}; it applies to auto")
+        if self.scenes is not None and self.scenes > MAX_SCENES:
+            raise OptionError(f"scenes must be at most {MAX_SCENES}, not {self.scenes}")
         for name in ONLINE_SETTINGS:
             if self.method != "online" and getattr(self, name) is not None:
                 raise OptionError(

@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from rpca_video.batch.discovery import Input
+from rpca_video.batch.index import INDEX_NAME
 from rpca_video.batch.table import SUMMARY_NAME
 from rpca_video.pipeline.job import origin
 from rpca_video.results.record import read_report
@@ -16,7 +17,7 @@ from rpca_video.results.record import read_report
 
 def name_results(inputs: Sequence[Input], root: Path) -> list[Path]:
     """Return a different path below `root` for each input, none of them inside another."""
-    reserved = {_key(Path(SUMMARY_NAME))}
+    reserved = {_key(Path(name)) for name in (SUMMARY_NAME, INDEX_NAME)}
     reserved |= {_key(folder) for item in inputs for folder in (item.branch, *item.branch.parents)}
     rivals = defaultdict(list)
     for item in inputs:

@@ -9,6 +9,7 @@ from pathlib import Path
 from rpca_video.batch.attempt import attempt
 from rpca_video.batch.cluster import run_on_cluster
 from rpca_video.batch.discovery import find_inputs
+from rpca_video.batch.index import check_index, update_index
 from rpca_video.batch.naming import name_results
 from rpca_video.batch.outcome import Outcome
 from rpca_video.batch.processes import run_on_processes
@@ -26,6 +27,7 @@ class Batch:
         found = find_inputs(paths, options)
         names = name_results(found.inputs, options.folder)
         self._options = options
+        self._indexed = "html" in settings.output.write
         self._jobs = [
             Job(item.path, options.folder / name, settings, options.overwrite)
             for item, name in zip(found.inputs, names, strict=True)
@@ -49,6 +51,8 @@ class Batch:
         summarised = not self.single
         if summarised and self._jobs:
             read_rows(root)
+            if self._indexed:
+                check_index(root)
             with writing_to(root), workspace(root / SUMMARY_NAME):
                 pass  # An unwritable folder is one failure now, not one for each input.
         try:
@@ -61,6 +65,8 @@ class Batch:
                 _sweep_all(parents)
             if summarised and self._jobs and outcomes:
                 update_summary(root, outcomes)
+                if self._indexed:
+                    update_index(root)
             for folder in sorted(absent, reverse=True):
                 with suppress(OSError):  # Only empty ones go.
                     folder.rmdir()

@@ -11,6 +11,7 @@ import click
 
 from rpca_video import __version__
 from rpca_video.cli.console import complain
+from rpca_video.cli.scenes import scenes
 from rpca_video.cli.score import score
 from rpca_video.cli.separate import separate
 from rpca_video.cli.stream import stream
@@ -35,7 +36,7 @@ Exit codes:
 
 
 @click.group(
-    commands=[separate, stream, score, synth],
+    commands=[separate, stream, scenes, score, synth],
     epilog=EXAMPLES,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": HELP_WIDTH},
 )

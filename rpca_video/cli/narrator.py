@@ -66,6 +66,8 @@ def _details(report: Report) -> list[str]:
         f"speed   {clip['frames']} frames of {clip['width']}x{clip['height']} in "
         f"{timing['total']:.1f} s, {timing['fps']:.0f} frames/s",
     ]
+    if report["scenes"] and report["scenes"]["count"] > 1:
+        lines.append(f"scenes  {report['scenes']['count']}, each with its own background")
     if missing := report.get("missing"):
         error = report["recovery_error"]
         recovery = "" if error is None else f", recovery error {error:.4f}"

@@ -83,6 +83,12 @@ PARAMETERS: list[click.Parameter] = [
         show_default=True,
         help="Higher finds fainter objects, and more noise.",
     ),
+    scene(
+        "--scenes",
+        type=int,
+        metavar="N",
+        help="How many views the clip has, if they are not to be counted. For auto.",
+    ),
     scene("--ignore", type=PATH, metavar="IMAGE", help="White regions are never foreground."),
     scene("--background", type=PATH, metavar="FILE", help="A still or clip of the empty scene."),
     scene("--truth", type=PATH, help="True background, masks or both, to score the result."),

@@ -51,6 +51,7 @@ def describe_run(
             "truth": truth["background"]["snr_db"] if truth and truth["background"] else None,
         },
         "truth": truth,
+        "scenes": None,
         "missing": None,
         "recovery_error": None,
         "timing": stopwatch.describe(frames),

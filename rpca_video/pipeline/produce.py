@@ -11,6 +11,7 @@ from rpca_video.pipeline.run import Material, Run
 from rpca_video.report.document import Report, to_json
 from rpca_video.report.frames import FrameTable
 from rpca_video.report.usage import MemoryWatch
+from rpca_video.results.film import Film
 from rpca_video.results.outputs import Outputs
 from rpca_video.results.record import FRAMES_NAME, REPORT_NAME, list_files
 from rpca_video.results.staging import publish, workspace
@@ -37,6 +38,7 @@ def _fill(folder: Path, job: Job, progress: Progress) -> Report:
     with MemoryWatch() as memory:
         material = Material(job.input, references.ignore, references.background, references.missing)
         run = Run(material, job.settings)
+        film = Film(run.source) if "html" in run.output.write else None
         with (
             (folder / FRAMES_NAME).open("w", newline="", encoding="utf-8") as file,
             Outputs(folder, run.source, run.output) as outputs,
@@ -45,10 +47,16 @@ def _fill(folder: Path, job: Job, progress: Progress) -> Report:
             table = FrameTable(file)
             for step, energy, box in steps:
                 outputs.write(step)
-                table.add(step.frame, energy, box)
+                table.add(step.frame, energy, box, step.scene)
+                if film:
+                    film.add(step)
             with run.stopwatch.stage("write"):
-                outputs.finish(run.plate)
+                outputs.finish(run.plate, run.summary.plates)
         report = run.report(memory)
     report["warnings"] += outputs.warnings
     report["encoder"] |= outputs.encoder
+    if film:
+        from rpca_video.pipeline.page import add_page  # Matplotlib takes a second to load.
+
+        add_page(folder, job, run, film, report)
     return report

@@ -28,9 +28,10 @@ from rpca_video.references.scene import open_scene
 from rpca_video.references.truth import Truth
 from rpca_video.report.document import Report
 from rpca_video.report.measures import Box, Energy, measure
+from rpca_video.report.ranges import describe_ranges, extend_stays
 from rpca_video.report.usage import MemoryWatch, Stopwatch
 from rpca_video.separation import separate_clip
-from rpca_video.separation.step import Step, Summary, Task
+from rpca_video.separation.step import Stay, Step, Summary, Task
 from rpca_video.video import Source, array_source, open_source
 
 FEWEST_FRAMES = 2  # With one frame, nothing tells what stays from what moves.
@@ -53,9 +54,10 @@ class Run:
         self._settings = settings
         self._path = material.clip if isinstance(material.clip, Path) else None
         self._name = self._path or "the array"
-        self._summary = Summary()
+        self.summary = Summary()
         self._energy = Energy()
         self._frames = 0
+        self._stays: list[Stay] = []
         try:
             with self.stopwatch.stage("read"):
                 self._open(material)
@@ -112,7 +114,7 @@ class Run:
         """Separate and measure the frames. Time that the caller takes counts as writing."""
         task = replace(self._task, progress=progress)
         with self.stopwatch.stage("solve"):
-            steps = separate_clip(task, self._settings.separation, self._summary)
+            steps = separate_clip(task, self._settings.separation, self.summary)
             for step in self._gaps.restore(steps) if self._gaps else steps:
                 with self.stopwatch.stage("write"):
                     energy, box = measure(step, self.source.layout)
@@ -122,6 +124,7 @@ class Run:
                         )
                     self._energy += energy
                     self._frames += 1
+                    extend_stays(self._stays, step)
                     if self._truth:
                         self._truth.add(step)
                     yield step, energy, box
@@ -130,15 +133,18 @@ class Run:
     @property
     def plate(self) -> Pixels:
         """The empty scene, once the last step has been taken."""
-        assert self._summary.plate is not None
-        return self._summary.plate
+        assert self.summary.plate is not None
+        return self.summary.plate
 
     def report(self, memory: MemoryWatch) -> Report:
         """Describe the finished run."""
         truth = self._truth.conclude(self.plate) if self._truth else None
-        findings = self._summary, self._energy, self._frames
+        findings = self.summary, self._energy, self._frames
         report = describe_run(self._settings, self.source, *findings, self.stopwatch, memory, truth)
         report["input"]["path"] = self._path and str(self._path)  # Not a sequence's input/.
+        if self._settings.separation.method == "auto":
+            count = max(stay.scene for stay in self._stays)
+            report["scenes"] = {"count": count, "ranges": describe_ranges(self._stays, self.source)}
         if self._gaps:
             self._gaps.amend(report)
         return report

@@ -35,6 +35,13 @@ def to_json(value: Any, *, indent: int | None = None) -> str:
     return json.dumps(plain(value), indent=indent, allow_nan=False)
 
 
+def clock_time(seconds: float) -> str:
+    """Return a time as --start reads it: 1:02.50, or 1:00:02.50."""
+    minutes, hundredths = divmod(round(100 * seconds), 6000)
+    hours, minutes = divmod(minutes, 60)
+    return (f"{hours}:{minutes:02d}" if hours else str(minutes)) + f":{hundredths / 100:05.2f}"
+
+
 def describe_options(settings: Settings) -> Report:
     """Return the settings in one flat table, named as on the command line."""
     separation = asdict(settings.separation)

@@ -8,7 +8,8 @@ from typing import TextIO
 from rpca_video.clip import Frame
 from rpca_video.report.measures import Box, Energy
 
-COLUMNS = ("frame", "time", "foreground_share", *Box._fields, "snr_background", "snr_foreground")
+RATIOS = "snr_background", "snr_foreground"
+COLUMNS = ("frame", "time", "foreground_share", *Box._fields, *RATIOS, "scene")
 
 
 class FrameTable:
@@ -18,7 +19,7 @@ class FrameTable:
         self._writer = csv.writer(file, lineterminator="\n")
         self._writer.writerow(COLUMNS)
 
-    def add(self, frame: Frame, energy: Energy, box: Box | None) -> None:
+    def add(self, frame: Frame, energy: Energy, box: Box | None, scene: int = 1) -> None:
         ratios = energy.background_snr, energy.foreground_snr
         self._writer.writerow(
             [
@@ -27,5 +28,6 @@ class FrameTable:
                 f"{energy.foreground_share:.8f}",  # One pixel of an 8K frame still shows.
                 *(box or [""] * len(Box._fields)),
                 *("" if ratio is None else f"{ratio:.2f}" for ratio in ratios),
+                scene,
             ]
         )

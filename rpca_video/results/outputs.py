@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -22,6 +22,7 @@ from rpca_video.video import (
 )
 
 PLATE_NAME = "plate.png"
+SCENE_PLATE_NAME = "plate-{scene}.png"
 
 
 class Video(NamedTuple):
@@ -67,9 +68,11 @@ class Outputs(ExitStack):
         for feed in self._feeds:
             feed(step)
 
-    def finish(self, plate: Pixels) -> None:
+    def finish(self, plate: Pixels, scene_plates: Iterable[Pixels] = ()) -> None:
         if "plate" in self._options.write:
             write_still(self._folder / PLATE_NAME, plate, self._source)
+            for scene, each in enumerate(scene_plates, 1):
+                write_still(self._folder / SCENE_PLATE_NAME.format(scene=scene), each, self._source)
         self.close()
 
     @property

@@ -10,6 +10,8 @@ from rpca_video.report.document import Report
 
 REPORT_NAME = "report.json"
 FRAMES_NAME = "frames.csv"
+PAGE_NAME = "report.html"
+THUMBNAIL_NAME = "thumbnail.jpg"
 
 
 def read_report(folder: Path) -> Report | None:

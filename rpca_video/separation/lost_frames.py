@@ -76,4 +76,5 @@ def _between(before: Step, after: Step, index: int, time: Fraction, task: Task) 
         blend(before.background, after.background),
         (before if weight < 0.5 else after).mask,
         blend(before.picture, after.picture),
+        (before if weight < 0.5 else after).scene,
     )

@@ -1,7 +1,8 @@
 """The default method: learn the background from a sample, then fit it to every frame.
 
 The clip is read once for the sample and once for the fit. A long clip is also sampled part by
-part, just ahead of the fit, so that the model follows slow change.
+part, just ahead of the fit, so that the model follows slow change. A clip of several scenes
+is also read to label its frames and to sample each scene.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice, pairwise
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -22,16 +24,23 @@ from rpca_video.separation import doubts
 from rpca_video.separation.lasting import find_fixtures
 from rpca_video.separation.model.backdrop import Backdrop, Wishes, grid_for, learn_backdrop
 from rpca_video.separation.model.canvas import spread
-from rpca_video.separation.model.grid import square
+from rpca_video.separation.model.grid import Grid, square
 from rpca_video.separation.model.learning import Lesson
-from rpca_video.separation.model.occlusion import CLEAR_SEAM, MIN_DIFFERENCE, Choice
+from rpca_video.separation.model.seams import mark_regions
 from rpca_video.separation.model.visibility import MARGIN
-from rpca_video.separation.sampling import empty_frames, frames_held, take_sample
-from rpca_video.separation.step import Step, Summary, Task
+from rpca_video.separation.sampling import empty_frames, frames_held, sample_scenes, take_sample
+from rpca_video.separation.scenes import SceneSearch
+from rpca_video.separation.shelf import Shelf
+from rpca_video.separation.step import Stay, Step, Summary, Task
 
 PART_FRAMES = 6000  # A few minutes of video, in which the sun's shadows hardly move.
+CLEAR_OUTLINE = 0.5  # The seam score of someone resting; drift in the light has less.
 BATCH_PIXELS = 500_000  # Small frames go to a core several at a time, to spread the handover.
 MAX_BATCH = 16
+UNKNOWN_BACKGROUND = (
+    "the picture of the empty scene resembles none of the clip's scenes, so it was not used;"
+    " --scenes 1 applies it to the whole clip"
+)
 
 
 def separate_offline(task: Task, options: SeparationOptions, summary: Summary) -> Iterator[Step]:
@@ -40,14 +49,16 @@ def separate_offline(task: Task, options: SeparationOptions, summary: Summary) -
     layout = task.clip.layout
     batch = int(np.clip(BATCH_PIXELS // (layout.width * layout.height), 1, MAX_BATCH))
 
-    def separate(backdrop: Backdrop, batch: Sequence[Frame]) -> list[Step]:
-        return [Step(frame, *backdrop.separate(frame.pixels, wishes)) for frame in batch]
+    def separate(part: _Part, batch: Sequence[Frame]) -> list[Step]:
+        return [
+            Step(frame, *part.backdrop.separate(frame.pixels, wishes), scene=part.scene)
+            for frame in batch
+        ]
 
     frames, covered, count = task.clip.frames(), 0.0, 0
-    for length, backdrop in _Planner(task, options, summary).parts():
-        for steps in map_ahead(
-            partial(separate, backdrop), _batches(islice(frames, length), batch)
-        ):
+    for part in _Planner(task, options, summary).parts():
+        batches = _batches(islice(frames, part.length), batch)
+        for steps in map_ahead(partial(separate, part), batches):
             for step in steps:
                 covered, count = covered + float(step.mask[::16, ::16].mean()), count + 1
                 yield step
@@ -55,83 +66,130 @@ def separate_offline(task: Task, options: SeparationOptions, summary: Summary) -
         summary.warn(doubts.CROWDED)
 
 
+class _Part(NamedTuple):
+    length: int | None  # Frames; None for all the rest.
+    scene: int
+    backdrop: Backdrop
+
+
+class _Span(NamedTuple):
+    """Frames in which a scene has the same furniture, and where its backdrop is kept."""
+
+    start: int
+    stop: int
+    place: int
+
+    def within(self, stay: Stay) -> range:
+        return range(max(self.start, stay.start), min(self.stop, stay.stop))
+
+
 class _Planner:
     """Decides which backdrop serves which frames."""
 
     def __init__(self, task: Task, options: SeparationOptions, summary: Summary) -> None:
-        self._task, self._solver, self._summary = task, options.solver, summary
-        self._held = frames_held(task.clip.layout, options.max_memory or available_memory() // 2)
-        self._empty = empty_frames(task.empty_scene)
+        self._task, self._options, self._summary = task, options, summary
+        self._memory = options.max_memory or available_memory() // 2
+        self._held = frames_held(task.clip.layout, self._memory)
+        self._backdrops: list[Backdrop] | Shelf[Backdrop] = []
 
-    def parts(self) -> Iterator[tuple[int | None, Backdrop]]:
-        """Yield each part's length, None for all the rest, and its backdrop."""
+    def parts(self) -> Iterator[_Part]:
         spans = self._survey()
-        total = spans[-1][0]
-        ahead = self._task.clip.frames()
-        start = 0
-        for stop, whole in spans:
-            count = math.ceil((stop - start) / PART_FRAMES)
-            for first, end in pairwise(np.linspace(start, stop, count + 1).astype(int)):
-                backdrop = whole
-                if total > PART_FRAMES:
-                    backdrop = self._learn_part(islice(ahead, end - first), whole)
-                yield None if end == total else int(end - first), backdrop
-            start = stop
+        stays = self._stays
+        ahead, read = self._task.clip.frames(), 0
+        for stay in stays:
+            for span in spans[stay.scene]:
+                frames = span.within(stay)
+                if not frames:
+                    continue
+                whole = self._backdrops[span.place]
+                count = math.ceil(len(frames) / PART_FRAMES)
+                edges = np.linspace(frames.start, frames.stop, count + 1).astype(int).tolist()
+                for first, end in pairwise(edges):
+                    backdrop = whole
+                    if stay.stop - stay.start > PART_FRAMES:
+                        backdrop = self._learn_part(islice(ahead, first - read, end - read), whole)
+                        read = end
+                    yield _Part(
+                        None if end == stays[-1].stop else end - first, stay.scene, backdrop
+                    )
 
-    def _survey(self) -> list[tuple[int, Backdrop]]:
-        """Return the frames at which the furniture changes, each with the backdrop before it."""
-        sample = take_sample(self._watched(self._task.clip.frames()), self._held)
-        frames, total = _load(sample), sample[-1].index + 1
-        self._grid = grid_for(self._task.clip.layout, frames)
-        bare, lesson = self._learn(frames, self._empty)
-        fixtures = [] if self._empty else find_fixtures(sample, bare, lesson)
+    def _survey(self) -> dict[int, list[_Span]]:
+        """Find the scenes, learn each, and return their spans."""
+        clip, summary = self._task.clip, self._summary
+        search = SceneSearch(self._task, self._options.scenes, summary.warn)
+        sample = take_sample(search.watch(clip.frames()), self._held)
+        scenes, empty = search.conclude(), empty_frames(self._task.empty_scene)
+        self._stays = scenes.stays
+        if scenes.count == 1:
+            only, summary.plate = self._learn_scene(1, sample, empty)
+            return {1: only}
+
+        sample.clear()
+        shown = [scenes.recognise(pixels) for pixels in empty]
+        if empty and not any(shown):
+            summary.warn(UNKNOWN_BACKGROUND)
+        self._backdrops, plates, spans = Shelf(), Shelf[Pixels](), {}
+        for scene, sample in sample_scenes(clip, scenes.stays, self._memory):
+            own = [pixels for pixels, view in zip(empty, shown, strict=True) if view == scene]
+            spans[scene], plate = self._learn_scene(scene, sample, own)
+            plates.put(scene - 1, plate)
+            self._task.progress("learning scenes", len(spans), scenes.count)
+        summary.plates = plates
+        summary.plate = plates[scenes.longest - 1]
+        return spans
+
+    def _learn_scene(
+        self, scene: int, sample: Sequence[Frame], empty: Sequence[Pixels]
+    ) -> tuple[list[_Span], Pixels]:
+        """Return a span for each arrangement of the furniture, and the longest one's plate."""
+        frames, total = _load(sample), self._stays[-1].stop
+        grid = grid_for(self._task.clip.layout, frames)
+        bare, lesson = self._learn(grid, frames, empty)
+        fixtures = [] if empty else find_fixtures(sample, bare, lesson)
         changes = {int(min(at, total)) for thing in fixtures for at in (thing.start, thing.stop)}
         spans = []
         for start, stop in pairwise(sorted(changes | {0, total})):
             present = [thing for thing in fixtures if thing.start <= start < thing.stop]
             backdrop = bare
             if present:
-                scene = bare.plate()
+                plate = bare.plate()
                 for thing in present:
-                    scene = self._paste(
-                        scene, bare.at_usual_light(thing.frame.pixels), thing.region
+                    plate = _paste(
+                        grid, plate, bare.at_usual_light(thing.frame.pixels), thing.region
                     )
-                backdrop, _ = self._learn(frames, [scene])
-            spans.append((stop, backdrop))
-        longest = np.diff([0, *(stop for stop, _ in spans)]).argmax()
-        self._summary.plate = spans[longest][1].plate()
-        return spans
+                backdrop, _ = self._learn(grid, frames, [plate])
+            spans.append(_Span(start, stop, len(self._backdrops)))
+            self._backdrops.append(backdrop)
+        stays = [stay for stay in self._stays if stay.scene == scene]
+        longest = max(spans, key=lambda span: sum(len(span.within(stay)) for stay in stays))
+        return spans, self._backdrops[longest.place].plate()
 
     def _learn_part(self, part: Iterable[Frame], whole: Backdrop) -> Backdrop:
         """Learn a part alone, but without whoever the whole clip shows to be resting in it."""
-        frames = _load(take_sample(part, self._held))
-        backdrop, _ = self._learn(frames, [])
+        frames, grid = _load(take_sample(part, self._held)), whole.canvas.grid
+        backdrop, _ = self._learn(grid, frames, [])
         image = backdrop.model.subspace.usual()
         fit = whole.model.fit(image)
-        outlined = Choice(fit.seen(), np.full(image.shape[1:], MIN_DIFFERENCE, np.uint8)).seams(
-            image
-        )
-        resting = whole.model.mask(image, fit, 1.0) & (outlined < -CLEAR_SEAM)
-        if not resting.any():
+        found = whole.model.mask(image, fit, 1.0)
+        resting = mark_regions(image, fit.seen(), found, lambda score: score < -CLEAR_OUTLINE)
+        if resting is None:
             return backdrop
         resting = cv2.dilate(resting, square(2 * MARGIN))
-        behind = whole.canvas.paint(fit.background, fit.motion, self._grid.layout.dtype)
-        return self._learn(frames, [self._paste(backdrop.plate(), behind, resting)])[0]
+        behind = whole.canvas.paint(fit.background, fit.motion, grid.layout.dtype)
+        return self._learn(grid, frames, [_paste(grid, backdrop.plate(), behind, resting)])[0]
 
-    def _learn(self, frames: Sequence[Pixels], empty: Sequence[Pixels]) -> tuple[Backdrop, Lesson]:
-        backdrop, lesson = learn_backdrop(self._grid, frames, self._solver, empty)
+    def _learn(
+        self, grid: Grid, frames: Sequence[Pixels], empty: Sequence[Pixels]
+    ) -> tuple[Backdrop, Lesson]:
+        backdrop, lesson = learn_backdrop(grid, frames, self._options.solver, empty)
         self._summary.add(lesson.parts, rank=lesson.model.subspace.rank)
         if doubts.camera_moves(lesson):
             self._summary.warn(doubts.CAMERA_MOVES)
         return backdrop, lesson
 
-    def _paste(self, scene: Pixels, patch: Pixels, region: Pixels) -> Pixels:
-        return np.where(spread(self._grid, region), patch, scene)
 
-    def _watched(self, frames: Iterable[Frame]) -> Iterator[Frame]:
-        for frame in frames:
-            self._task.progress("sampling", frame.index + 1, self._task.clip.expected_frames)
-            yield frame
+def _paste(grid: Grid, plate: Pixels, patch: Pixels, region: Pixels) -> Pixels:
+    return np.where(spread(grid, region), patch, plate)
 
 
 def _load(sample: Sequence[Frame]) -> list[Pixels]:

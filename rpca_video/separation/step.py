@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from rpca_video.clip import Clip, Frame, Mask, Pixels
 from rpca_video.solvers.result import Decomposition
@@ -30,11 +31,21 @@ class Step:
     background: Pixels  # In the clip's layout.
     mask: Mask  # (height, width)
     restored: Pixels | None = None  # The frame with its missing pixels filled, in the same layout.
+    scene: int = 1
 
     @property
     def picture(self) -> Pixels:
         """The whole frame, as far as it is known."""
         return self.frame.pixels if self.restored is None else self.restored
+
+
+class Stay(NamedTuple):
+    """Frames `start` up to, not including, `stop` show one scene. Scenes count from 1."""
+
+    scene: int
+    start: int
+    stop: int
+    time: float  # Seconds, of the first frame.
 
 
 @dataclass
@@ -47,6 +58,10 @@ class Summary:
     residual: float = 0.0
     plate: Pixels | None = None  # In the clip's layout and data type.
     warnings: list[str] = field(default_factory=list)
+    plates: Iterable[Pixels] = ()  # One for each scene, if there are several.
+    # Of the decomposition that took the most iterations.
+    history: Sequence[float] = ()
+    singular_values: Sequence[float] = ()
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
@@ -59,6 +74,8 @@ class Summary:
                 f"the solver did not converge in {parts.iterations} iterations"
                 f" (residual {parts.residual:.1e}); raise --max-iter"
             )
+        if parts.iterations >= self.iterations:
+            self.history, self.singular_values = parts.history, parts.singular_values.tolist()
         self.rank = max(self.rank, rank or parts.rank)
         self.iterations = max(self.iterations, parts.iterations)
         self.converged &= parts.converged

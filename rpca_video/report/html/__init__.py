@@ -1,0 +1,1 @@
+"""Pages for people: one for each result, and an index of a batch."""
