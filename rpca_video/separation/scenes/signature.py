@@ -75,11 +75,12 @@ def _shrink(plane: Pixels) -> Pixels:
 
 
 def _colourfulness(chroma: list[Pixels], brightness: float) -> float:
-    """Return 0 to 1. Medians, so that neither an even tint nor one bright coat counts."""
+    """Return 0 to 1. Quantiles, so that neither an even tint nor one bright coat counts."""
     if not chroma:
         return 0.0
     values = np.reshape(chroma, (2, -1))
     middle = values.shape[1] // 2
     spread = np.abs(values - np.partition(values, middle)[:, middle, None]).sum(axis=0)
-    share = float(np.partition(spread, middle)[middle]) / brightness
+    quartile = 3 * len(spread) // 4  # The upper one: much of a coloured view may be grey road.
+    share = float(np.partition(spread, quartile)[quartile]) / brightness
     return min(max((share - MONOCHROME) / (COLOURED - MONOCHROME), 0.0), 1.0)
