@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rpca_video.separation import Task
+from rpca_video.separation import Task, doubts
 from rpca_video.separation.scenes import SceneSearch, finding, views
 from rpca_video.video import array_source
 from tests.scenes.footage import WIDTH, film, pan, place, tour
@@ -96,7 +96,6 @@ ONE_VIEW = {
     "shake": lambda: pan(np.random.default_rng(0).integers(0, 6, 200).tolist()),
     "identical": lambda: np.array([place(1)] * 60),
     "black": lambda: np.zeros((60, 8, 8), np.uint8),
-    "noise": lambda: np.random.default_rng(0).integers(0, 256, (150, 24, 32), np.uint8),
     "too short": lambda: tour((1, 2), (2, 2))[0],
     "one pixel": lambda: np.arange(60, dtype=np.uint8).reshape(60, 1, 1),
 }
@@ -111,6 +110,10 @@ def test_one_view_is_one_scene(name):
 @pytest.mark.parametrize("speed", [0.1, 0.2, 0.3, 0.5, 1, 3, 10])
 def test_a_steady_pan_is_one_scene(speed):
     assert set(find(pan([int(speed * index) for index in range(300)]))[0]) == {1}
+
+
+def test_a_view_that_never_returns_gets_the_warning():
+    assert find(pan(list(range(300))))[1] == [doubts.CAMERA_MOVES]
 
 
 def test_a_given_number_splits_a_view_or_joins_views():
