@@ -39,12 +39,17 @@ class _Stretch:
         self.glances, self.established = 1, after_cut
         self._sum = self.mean = self._anchor = first
         self._rest = 0  # Glances for which the camera has stayed on the anchor.
+        self._earlier = np.zeros_like(first)  # The mean a while ago.
         self._fits: deque[float] = deque(maxlen=MEMORY)
 
     @property
     def usual_fit(self) -> float:
         """The least likeness to the mean that a glance has lately had."""
         return min(self._fits, default=1.0)
+
+    @property
+    def last_fit(self) -> float:
+        return self._fits[-1] if self._fits else 0.0
 
     def add(self, glance: Signature) -> None:
         self._fits.append(float(self.mean @ glance))
@@ -54,6 +59,9 @@ class _Stretch:
         if self._anchor @ glance < RELATED:
             self._anchor, self._rest = glance, 0
         self.established |= self._rest >= MEMORY
+        if self.glances % MEMORY == 0:  # In a busy view only the mean holds still.
+            self.established |= bool(self._earlier @ self.mean >= CUT)
+            self._earlier = self.mean
 
 
 class Survey:
@@ -103,9 +111,12 @@ class Survey:
         self._last = now
         opening = stretch.established and stretch.glances == 1  # A busy view may be brief too.
         if cut or (fit < UNRELATED and not opening):
+            # A shot that changes at once, as when people step in, is known by what follows.
+            false_start = not cut and stretch.established and stretch.glances < MEMORY
+            stretch.established &= not false_start
             self._keep()
             self._after_cut |= bool(cut)
-            self._stretch = _Stretch(now, since[-1].index, after_cut=bool(cut))
+            self._stretch = _Stretch(now, since[-1].index, after_cut=bool(cut) or false_start)
             return
         if self._keep_all or stretch.glances % MEMORY == 0:
             self._keep()
@@ -144,6 +155,9 @@ class Survey:
             if not jumps:
                 if self._has_cut(part, before, after, worst):
                     return True
-            elif beside >= UNRELATED and likeness_despite_shake(before, after) < limit:
+                continue
+            # In a whirling view every frame is unlike the last, and none of that is a cut.
+            rested = beside >= UNRELATED or self._stretch.last_fit >= UNRELATED
+            if rested and likeness_despite_shake(before, after) < limit:
                 return True
         return False
