@@ -13,8 +13,19 @@ from pathlib import Path
 from benchmarks.harness import DATA_HELP
 
 PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
-SECTIONS = "accuracy stages speed alm stream projection missing solvers scenes batch".split()
-LIBRARIES = "numpy numba opencv-python-headless av pyrpca".split()
+SECTIONS = [
+    "accuracy",
+    "stages",
+    "speed",
+    "alm",
+    "stream",
+    "projection",
+    "missing",
+    "solvers",
+    "scenes",
+    "batch",
+]
+LIBRARIES = ["numpy", "numba", "opencv-python-headless", "av", "pyrpca"]
 
 
 def machine() -> str:

@@ -18,7 +18,7 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.chart import draw_chart
-from benchmarks.harness import Table, main, sequences, timed
+from benchmarks.harness import Table, load_frames, main, sequences, timed
 from benchmarks.labelled import Labelled, ours
 from rpca_video.separation import Summary
 
@@ -26,7 +26,7 @@ from rpca_video.separation import Summary
 def measure(clip: Labelled) -> Iterator[tuple[str, float, float]]:
     """Yield each method's name, F-measure and seconds."""
     for method in ("auto", "online"):
-        masks, seconds = timed(lambda: list(ours(clip.frames, method)), 2)  # noqa: B023
+        masks, seconds = timed(lambda: list(ours(clip.frames, method)))  # noqa: B023
         yield method, clip.f_measure(masks), seconds
     masks, seconds = timed(lambda: list(peers.median(clip.frames)))
     yield "median", clip.f_measure(masks), seconds
@@ -43,6 +43,9 @@ def measure(clip: Labelled) -> Iterator[tuple[str, float, float]]:
 def tables(data: Path) -> Iterator[Table]:
     scores, costs, plates = defaultdict(list), defaultdict(list), []
     names, count = [], 0
+    warm_up = load_frames(data / "sequences/traffic", 200, first=900)
+    for method in ("auto", "online"):
+        list(ours(warm_up, method))  # Loads the kernels.
     for folder in sequences(data):
         clip = Labelled.load(folder)
         names.append(clip.name)

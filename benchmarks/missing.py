@@ -1,6 +1,7 @@
-"""Recovery of missing pixels: python -m benchmarks.missing DATA_FOLDER
+"""Missing pixels
 
 The recovery error is |D - X|_F / |D|_F over the whole clip D and its completion X.
+The filling's constants were chosen on parts of these clips.
 """
 
 from __future__ import annotations

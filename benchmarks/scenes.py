@@ -1,6 +1,6 @@
-"""Scenes: clips spliced from real sequences, and what the check costs a clip of one view.
+"""Scenes
 
-python benchmarks/scenes.py DATA
+Clips spliced from the real sequences, and what the check costs a clip of one view.
 """
 
 from __future__ import annotations

@@ -1,24 +1,23 @@
-"""What a user would write without us: python -m benchmarks.script {mog2,codecs} CLIP FOLDER
+"""What a user would write without us: python -m benchmarks.script CLIP FOLDER
 
-Both write two videos with the command's own encoder settings. "codecs" separates nothing: it
-writes each decoded frame to both.
+It decodes with PyAV, separates with MOG2, and writes two videos with our encoder settings.
 """
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import av
+import cv2
 
-ENCODER = {"preset": "veryfast", "crf": "20"}
+ENCODER = {"preset": "veryfast", "crf": "20", "bf": "0"}
+Frames = Iterator[av.VideoFrame]
 Pair = tuple[av.VideoFrame, av.VideoFrame]
 
 
-def mog2(frames: Iterator[av.VideoFrame]) -> Iterator[Pair]:
-    import cv2
-
+def mog2(frames: Frames) -> Iterator[Pair]:
     subtractor = cv2.createBackgroundSubtractorMOG2()
     for frame in frames:
         pixels = frame.to_ndarray(format="bgr24")
@@ -27,26 +26,20 @@ def mog2(frames: Iterator[av.VideoFrame]) -> Iterator[Pair]:
         yield tuple(av.VideoFrame.from_numpy_buffer(picture, "bgr24") for picture in pictures)
 
 
-def codecs(frames: Iterator[av.VideoFrame]) -> Iterator[Pair]:
-    for frame in frames:
-        frame.pict_type = 0
-        yield frame, frame
-
-
-def main(method: str, clip: str, folder: str) -> None:
+def transcode(clip: Path, folder: Path, separate: Callable[[Frames], Iterator[Pair]]) -> None:
     with (
         av.open(clip) as source,
-        av.open(Path(folder, "background.mp4"), "w") as first,
-        av.open(Path(folder, "foreground.mp4"), "w") as second,
+        av.open(folder / "background.mp4", "w") as first,
+        av.open(folder / "foreground.mp4", "w") as second,
     ):
         video = source.streams.video[0]
         video.thread_type = "AUTO"
         streams = [
-            each.add_stream("libx264", video.average_rate, ENCODER) for each in (first, second)
+            out.add_stream("libx264", video.average_rate, ENCODER) for out in (first, second)
         ]
         for stream in streams:
             stream.width, stream.height, stream.thread_type = video.width, video.height, "AUTO"
-        for pair in {"mog2": mog2, "codecs": codecs}[method](source.decode(video)):
+        for pair in separate(source.decode(video)):
             for stream, frame in zip(streams, pair, strict=True):
                 stream.container.mux(stream.encode(frame))
         for stream in streams:
@@ -54,4 +47,4 @@ def main(method: str, clip: str, folder: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    transcode(Path(sys.argv[1]), Path(sys.argv[2]), mog2)

@@ -10,12 +10,11 @@ import json
 import subprocess
 import sys
 from collections.abc import Iterator
-from itertools import cycle, islice, repeat
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
-import av
 import psutil
 
 from benchmarks.harness import RATE, Table, main, pictures, write_resized

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -66,4 +67,6 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clear up as after Ctrl-C.
-    sys.exit(run())
+    code = run()
+    gc.freeze()  # Collecting Numba's many objects on the way out would take a tenth of a second.
+    sys.exit(code)

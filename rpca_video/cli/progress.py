@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NoReturn
@@ -15,6 +17,27 @@ if TYPE_CHECKING:
 DELAY = 0.5
 
 
+class _Notices(logging.Handler):
+    """While it is open, shows each of the library's log lines once, above any bars."""
+
+    def __init__(self, *, quiet: bool) -> None:
+        super().__init__()
+        self._shown: set[str] = set()
+        self._logger = logging.getLogger("rpca_video")
+        if not quiet and sys.stderr.isatty():
+            self._logger.setLevel(logging.INFO)
+            self._logger.addHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.msg not in self._shown:
+            self._shown.add(record.msg)
+            tqdm.write(record.getMessage(), sys.stderr)
+
+    def close(self) -> None:
+        self._logger.removeHandler(self)
+        super().close()
+
+
 class Bars:
     """A bar for the stage in hand, below one for the inputs if there are several."""
 
@@ -23,6 +46,7 @@ class Bars:
         self._inputs = self._open("inputs", inputs) if inputs > 1 else None
         self._stage: tqdm[NoReturn] | None = None
         self._name = ""
+        self._notices = _Notices(quiet=quiet)
 
     def advance(self, stage: str, done: int, total: int | None) -> None:
         if self._stage is None or stage != self._name:
@@ -42,6 +66,7 @@ class Bars:
             self._inputs.update()
 
     def close(self) -> None:
+        self._notices.close()
         self._end_stage()
         if self._inputs is not None:
             self._inputs.close()
@@ -62,6 +87,7 @@ class StatusLine:
 
     def __init__(self, *, quiet: bool) -> None:
         disable = True if quiet else None
+        self._notices = _Notices(quiet=quiet)
         self._line: tqdm[NoReturn] = tqdm(
             bar_format="{elapsed} {desc}", leave=False, delay=DELAY, disable=disable
         )
@@ -84,4 +110,5 @@ class StatusLine:
         return write_above
 
     def close(self) -> None:
+        self._notices.close()
         self._line.close()

@@ -7,16 +7,34 @@ changes in other files, so a kernel calls only kernels of its own file.
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar, cast
 
 import numba
+from numba.core import event
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 # What vectorised sums and fused multiply-adds need. NaN and infinity keep their meaning.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Logs why there is a pause. Numba sends this event only when its cache has no answer."""
+
+    def on_start(self, started: event.Event) -> None:
+        if started.data["dispatcher"].__module__.startswith("rpca_video"):
+            logging.getLogger(__name__).info(
+                "compiling for this machine; that takes some seconds, but only the first time"
+            )
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:

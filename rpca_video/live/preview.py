@@ -122,7 +122,7 @@ def _draw(step: Step, source: Source) -> bytes:
     wide = pictures.compare_layout(small)
     panels = pictures.compare(Step(frame, background, mask), small)
     rgb = convert(panels, wide, rgb8(wide), source.colour)
-    return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].tobytes()
+    return bytes(cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].tobytes())
 
 
 def _shrink(pixels: Pixels, layout: Layout, small: Layout) -> Pixels:

@@ -16,7 +16,6 @@ from rpca_video.report.document import Report
 from rpca_video.report.ranges import describe_ranges
 from rpca_video.separation import doubts
 from rpca_video.separation.filling import fill_holes
-from rpca_video.separation.model.backdrop import grid_for, learn_backdrop
 from rpca_video.separation.sampling import frames_held, take_sample
 from rpca_video.separation.scenes import SceneSearch
 from rpca_video.separation.step import Summary, Task
@@ -35,8 +34,7 @@ def list_scenes(
     scenes = search.conclude()
     if scenes.count == 1 and len(sample) > 1:  # Which may be because the view never rests.
         frames = parallel_map(lambda frame: frame.pixels, sample)
-        _, lesson = learn_backdrop(grid_for(clip.layout, frames), frames, options.solver)
-        if doubts.camera_moves(lesson):
+        if doubts.camera_moves(frames, clip.layout):
             summary.warn(doubts.CAMERA_MOVES)
     return {
         "scenes": scenes.count,

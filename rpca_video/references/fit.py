@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
+import numpy as np
 
 from rpca_video.clip import Layout, Pixels
 from rpca_video.errors import InputError
@@ -52,7 +53,7 @@ class Fit:
         """Bring an image to the clip's size without mixing its values."""
         if self.scale_for(name, Size.of(image)) == 1:
             return image
-        return cv2.resize(image, self.size, interpolation=cv2.INTER_NEAREST_EXACT)
+        return np.asarray(cv2.resize(image, self.size, interpolation=cv2.INTER_NEAREST_EXACT))
 
     def unpadded(self, image: Pixels) -> Pixels:
         return image[: self.size.height, : self.size.width]

@@ -60,7 +60,7 @@ class MaskSeries:
     def _as_levels(self, image: Pixels) -> Pixels:
         if self._white is None:
             return (image > 0) * np.uint8(255)
-        return cv2.convertScaleAbs(image, alpha=255 / self._white)
+        return np.asarray(cv2.convertScaleAbs(image, alpha=255 / self._white))
 
 
 def read_region(region: Path | ArrayLike, fit: Fit) -> Mask:

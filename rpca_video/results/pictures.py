@@ -76,7 +76,7 @@ def residual(step: Step, layout: Layout) -> Pixels:
     white = residual_layout(layout).white
     gain = RESIDUAL_GAIN * white / (layout.white - layout.black)
     amplified = cv2.addWeighted(difference, gain, difference, 0, 0)  # Saturates, never wraps.
-    return cv2.threshold(amplified, white, white, cv2.THRESH_TRUNC)[1]
+    return np.asarray(cv2.threshold(amplified, white, white, cv2.THRESH_TRUNC)[1])
 
 
 def compare(step: Step, layout: Layout) -> Pixels:

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+import cv2
 import numpy as np
 
-from rpca_video.separation.model.learning import Lesson
+from rpca_video.clip import Layout, Pixels
+from rpca_video.separation.colour import luma
+from rpca_video.separation.scenes.signature import SIZE, likeness_despite_shake, sign
 
-MAX_SHAKE = 0.15  # Of the view's width and height. A camera that strays further is being moved.
-# Noise, as a share of the mean picture's own variance. Water reaches a tenth; a mean that is
-# a smear of different views has less variance than what it leaves unexplained.
-MAX_UNEXPLAINED = 0.5
-MIN_SMEAR = 8.0**2  # Levels squared; less than this is a plain wall's sensor noise.
+PAIRS = 6  # Of frames half a clip apart.
+# A fixed camera's pairs have this likeness at this quantile, even with the view half covered.
+# Views that have nothing in common reach 0.2.
+FIXED_LIKENESS, QUANTILE = 0.27, 0.7
+MIN_DETAIL = 1.0  # Levels between neighbouring cells. A view with less is only a sensor's noise.
 MAX_FOREGROUND = 0.5
 
 CAMERA_MOVES = (
@@ -23,13 +28,12 @@ CROWDED = (
 )
 
 
-def camera_moves(lesson: Lesson) -> bool:
-    """Tell whether the sample shows a moving camera rather than a shaking one."""
-    mean, noise = lesson.model.subspace.mean[0], lesson.model.noise[0]
-    size = np.array(mean.shape[::-1])
-    shifts = [motion @ [*size / 2, 1] / size for motion in lesson.motions if motion is not None]
-    strays = (
-        len(shifts) > 1
-        and np.ptp(np.quantile(shifts, [0.1, 0.9], axis=0), axis=0).max() > MAX_SHAKE
-    )
-    return bool(strays or np.median(noise[::4, ::4]) > max(MAX_UNEXPLAINED * mean.var(), MIN_SMEAR))
+def camera_moves(frames: Sequence[Pixels], layout: Layout) -> bool:
+    """Tell whether a scene's frames, in time order, fail to show one view."""
+    chosen = [frames[i] for i in np.linspace(0, len(frames) - 1, 2 * PAIRS).round().astype(int)]
+    signatures = [sign(pixels, layout) for pixels in chosen]
+    likeness = list(map(likeness_despite_shake, signatures[:PAIRS], signatures[PAIRS:]))
+    if np.quantile(likeness, QUANTILE) >= FIXED_LIKENESS:
+        return False
+    cells = cv2.resize(luma(chosen[0], layout).astype(np.float32), SIZE, None, 0, 0, cv2.INTER_AREA)
+    return bool(np.abs(np.diff(cells)).mean() > MIN_DETAIL * layout.level)

@@ -141,4 +141,4 @@ def _coloured(grey: Pixels, plate: Pixels, plate_luma: Pixels, layout: Layout) -
 
 def _mask(outliers: Mask, ignore: Mask | None) -> Mask:
     mask = cv2.medianBlur(outliers.view(np.uint8), 5).view(np.bool_)
-    return mask if ignore is None else mask & ~ignore
+    return np.asarray(mask if ignore is None else mask & ~ignore)

@@ -62,7 +62,7 @@ def separate_offline(task: Task, options: SeparationOptions, summary: Summary) -
             for step in steps:
                 covered, count = covered + float(step.mask[::16, ::16].mean()), count + 1
                 yield step
-    if covered > doubts.MAX_FOREGROUND * count:
+    if covered > doubts.MAX_FOREGROUND * count and doubts.CAMERA_MOVES not in summary.warnings:
         summary.warn(doubts.CROWDED)
 
 
@@ -143,6 +143,8 @@ class _Planner:
     ) -> tuple[list[_Span], Pixels]:
         """Return a span for each arrangement of the furniture, and the longest one's plate."""
         frames, total = _load(sample), self._stays[-1].stop
+        if doubts.camera_moves(frames, self._task.clip.layout):
+            self._summary.warn(doubts.CAMERA_MOVES)
         grid = grid_for(self._task.clip.layout, frames)
         bare, lesson = self._learn(grid, frames, empty)
         fixtures = [] if empty else find_fixtures(sample, bare, lesson)
@@ -183,8 +185,6 @@ class _Planner:
     ) -> tuple[Backdrop, Lesson]:
         backdrop, lesson = learn_backdrop(grid, frames, self._options.solver, empty)
         self._summary.add(lesson.parts, rank=lesson.model.subspace.rank)
-        if doubts.camera_moves(lesson):
-            self._summary.warn(doubts.CAMERA_MOVES)
         return backdrop, lesson
 
 

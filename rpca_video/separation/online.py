@@ -17,7 +17,7 @@ from rpca_video.options import DEFAULT_REFRESH, DEFAULT_WINDOW, SeparationOption
 from rpca_video.separation.colour import to_layout_type
 from rpca_video.separation.model.backdrop import Backdrop, Wishes
 from rpca_video.separation.model.canvas import Canvas, View, spread
-from rpca_video.separation.model.fitting import Fit, Model
+from rpca_video.separation.model.fitting import MIN_PICTURE_PIXELS, Fit, Model
 from rpca_video.separation.model.ghosts import find_ghosts, without_ghosts
 from rpca_video.separation.model.grid import Grid, Image, square
 from rpca_video.separation.model.learning import learn
@@ -30,7 +30,6 @@ from rpca_video.separation.window import Sample, Window
 from rpca_video.solvers import Decomposition
 
 GRID_PIXELS = 100_000  # 1080p becomes 320 x 180, which a core separates in about a millisecond.
-MIN_PICTURE_PIXELS = 16 * 16  # A smaller frame has no regions, and is treated as a plain vector.
 SAMPLES, VECTOR_SAMPLES = 32, 200  # In the window. Vectors are cheap, and PCP needs many.
 FIRST_REFRESH = 6  # Frames. From there the interval doubles up to the usual one.
 DELAY = 0.75  # Of the interval: when a refresh takes effect, if results are to repeat.
@@ -76,8 +75,9 @@ class Tracker:
         fit, small = self._fit(image)
         background, mask = self._backdrop.enlarge(pixels, fit, small, self._wishes)
         self._number += 1
-        self._lookout.watch(image, fit, small)
-        objects = None if self._projects else self._lookout.new_view()
+        if not self._projects:  # The paper's method only refreshes on schedule.
+            self._lookout.watch(image, fit, small)
+        objects = self._lookout.new_view()
         if objects is not None:
             self._start_over(pixels, background, objects)
         else:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from rpca_video.clip import Pixels
 from rpca_video.separation.model.grid import Image
 
@@ -41,5 +43,5 @@ class Window:
         while len(samples) > 2 and number - samples[0].number >= self._length:
             del samples[0]
         if len(samples) > self._capacity:
-            crowded = range(1, len(samples) - 1)
-            del samples[min(crowded, key=lambda i: samples[i + 1].number - samples[i - 1].number)]
+            numbers = np.array([sample.number for sample in samples])
+            del samples[1 + (numbers[2:] - numbers[:-2]).argmin()]  # It leaves the least gap.

@@ -12,7 +12,7 @@ from rpca_video.solvers.problem import Problem
 
 SMALL_ENTRIES = 10_000  # Up to here, iterations cost next to nothing in any precision.
 # A Gram matrix resolves singular values down to these shares of the matrix's norm.
-SINGLE_RESOLUTION, DOUBLE_RESOLUTION = 3e-5, 1e-7
+SINGLE_RESOLUTION, DOUBLE_RESOLUTION = 1e-5, 1e-7
 SINGLE_RESIDUAL = 2e-6  # Below this, float32 rounding shows in the residual.
 
 

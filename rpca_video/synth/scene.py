@@ -85,14 +85,14 @@ class Scene:
         return self._shrink(actors.image), soft
 
     def _shrink(self, image: Pixels) -> Pixels:
-        return cv2.resize(image, self._size, interpolation=cv2.INTER_AREA)
+        return np.asarray(cv2.resize(image, self._size, interpolation=cv2.INTER_AREA))
 
     def _shaken(self, image: Pixels, time: float) -> Pixels:
         if not self._shake:
             return image
         waves = np.sin(2 * np.pi * time * np.array(_SHAKE_HERTZ) + self._shake_phases)
         move = np.column_stack([np.eye(2), self._shake * waves.mean(axis=1)])
-        return cv2.warpAffine(image, move, self._size, borderMode=cv2.BORDER_REFLECT)
+        return np.asarray(cv2.warpAffine(image, move, self._size, borderMode=cv2.BORDER_REFLECT))
 
 
 def make_scene(

@@ -55,4 +55,6 @@ def _relevel(pixels: Pixels, layout: Layout, target: Layout) -> Pixels:
         pixels = np.fmin(np.fmax(pixels, layout.black), layout.white)
     gain = (target.white - target.black) / (layout.white - layout.black)
     offset = target.black - gain * layout.black
-    return cv2.addWeighted(pixels, gain, pixels, 0, offset, dtype=_OPENCV_DEPTHS[target.dtype])
+    return np.asarray(
+        cv2.addWeighted(pixels, gain, pixels, 0, offset, dtype=_OPENCV_DEPTHS[target.dtype])
+    )

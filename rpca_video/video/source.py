@@ -65,10 +65,6 @@ class Source:
         return max(0, math.ceil(end) - math.ceil(self._start * self.frame_rate)) or None
 
     @property
-    def variable_rate(self) -> bool:
-        return self.live or (self._reader.variable_rate and not self._retimed)
-
-    @property
     def damaged(self) -> bool:
         return self._reader.damage is not None
 

@@ -112,8 +112,6 @@ def test_a_steady_pan_is_one_scene(speed):
     assert set(find(pan([int(speed * index) for index in range(300)]))[0]) == {1}
 
 
-def test_a_view_that_never_returns_gets_the_warning():
-    assert find(pan(list(range(300))))[1] == [doubts.CAMERA_MOVES]
 
 
 def test_a_given_number_splits_a_view_or_joins_views():

@@ -22,7 +22,7 @@ def walk(count):
 
 
 def rest(count, share, start):
-    """Left edges of a walker who stands still for `share` of the frames, from `start` of the way."""
+    """Left edges of a walker who rests for `share` of the frames, at `start` of the way."""
     moving = list(walk(count - int(count * share)))
     at = int(start * (len(moving) - 1))
     return np.array(moving[:at] + [moving[at]] * int(count * share) + moving[at:])

@@ -87,7 +87,9 @@ class Aligner:
 def _detail(luma: Pixels) -> Pixels:
     """Return the image at half size, with the light on it evened out."""
     half = cv2.pyrDown(luma) + PEDESTAL
-    return cv2.divide(half, cv2.blur(half, (LIGHT_WINDOW, LIGHT_WINDOW)) + PEDESTAL, scale=128)
+    return np.asarray(
+        cv2.divide(half, cv2.blur(half, (LIGHT_WINDOW, LIGHT_WINDOW)) + PEDESTAL, scale=128)
+    )
 
 
 @kernel
@@ -125,14 +127,16 @@ def warp(
 
     What comes from beyond the edge repeats the edge, or has the value `outside`.
     """
-    return cv2.warpAffine(
-        plane,
-        motion,
-        plane.shape[1::-1],
-        out,
-        flags=cv2.INTER_LINEAR | (cv2.WARP_INVERSE_MAP if steady else 0),
-        borderMode=cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT,
-        borderValue=(outside or 0,),
+    return np.asarray(
+        cv2.warpAffine(
+            plane,
+            motion,
+            plane.shape[1::-1],
+            out,
+            flags=cv2.INTER_LINEAR | (cv2.WARP_INVERSE_MAP if steady else 0),
+            borderMode=cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT,
+            borderValue=(outside or 0,),
+        )
     )
 
 

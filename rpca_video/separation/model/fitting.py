@@ -16,6 +16,8 @@ from rpca_video.separation.model.subspace import Subspace
 
 SUSPECT_MISFIT = 1.5  # A good fit leaves about 0.7; beyond this, see whether the camera moved.
 GAIN_POWER = 0.7  # Ripples grow with the light, and a sensor's noise with its square root.
+MIN_PICTURE_PIXELS = 16 * 16  # A smaller frame has no regions, so each pixel is judged alone,
+LONE_OUTLIER = 6.0  # at this many deviations of its noise.
 GUESSED_VARIANCE = 4.0**2  # Levels squared: a poor camera's, until noise can be measured.
 UNSEEN_VARIANCE = 15.0**2  # Levels squared, at the rim that shake uncovers.
 
@@ -86,6 +88,11 @@ class Model:
     def mask(self, image: Image, fit: Fit, sensitivity: float) -> Pixels:
         """Return 1 for foreground and 0 for background, as uint8."""
         noise = self.noise
+        if noise[0].size < MIN_PICTURE_PIXELS:
+            squares = np.square(image - fit.background).sum(axis=0)
+            return np.asarray(
+                squares > (LONE_OUTLIER / sensitivity) ** 2 * noise.sum(axis=0), np.uint8
+            )
         if fit.motion is not None:
             noise = warp_image(noise, fit.motion, outside=UNSEEN_VARIANCE)
         return draw_mask(

@@ -23,6 +23,9 @@ PLANE_TERMS = 3
 NEIGHBOUR = 0.04  # Of the view: how far apart the pixels are whose gains are compared.
 USUAL_MISFIT = 5.0  # Levels. A point with a larger residual does not fit.
 MIN_IMPROVEMENT = 0.08  # The share of the view that a curved field must explain beyond the plane.
+DETAIL_SHARE = 0.4  # Detail shows if the step between neighbours is right to within this share.
+MIN_DETAILED = 0.1  # The share of such pixels that is enough to find the gain from.
+MAX_OFFSET = 40.0  # Levels by which haze or a camera's black level may lift the picture.
 MIN_BEND = 0.12  # The range of gain over the view below which a curved field is not tried.
 MIN_LIGHT = 0.05  # The least gain, so that undoing it stays finite.
 SATURATED = 245.0  # Levels. Brighter pixels no longer follow the light.
@@ -80,6 +83,7 @@ class LightMeter:
         self._terms = np.ascontiguousarray(
             np.vstack([np.ones_like(self._bright), self._basis * self._bright])
         )
+        self._detail = DETAIL_SHARE * np.abs(self._bright / self._near_bright - 1)
         self._pair_weight = np.minimum(self._bright, self._near_bright)
         self._pair_terms = np.ascontiguousarray((self._basis - near_basis)[1:] * self._pair_weight)
 
@@ -87,16 +91,19 @@ class LightMeter:
         """Return the image's light, and its values at `points` with that light undone."""
         seen = image.take(self.points)
         bright = seen[0] + PEDESTAL
-        weights = self._fit_gain(bright, np.zeros(1 + PLANE_TERMS, np.float32))
+        ratio = bright / self._bright
+        steps = ratio - (image.take(self._near) + PEDESTAL) / self._near_bright
+        # Where the reference's detail shows, the pixel is no object, however plain and large.
+        detailed = np.abs(steps) < self._detail * ratio
+        weights = self._fit_gain(bright, detailed, np.zeros(1 + PLANE_TERMS, np.float32))
         misfit = _misfit(self._terms, weights, bright)
         if misfit > 2 * MIN_IMPROVEMENT and len(bright) == FIT_PIXELS:
             # First from how the gain differs between neighbours. There an object is only an
             # outlier along its outline, so it cannot pull the field to its own brightness.
             curved = np.zeros(len(self._terms), np.float32)
-            steps = bright / self._bright - (image.take(self._near) + PEDESTAL) / self._near_bright
             robust_fit(self._pair_terms, steps * self._pair_weight, curved[2:])
             if np.ptp(curved[1 + PLANE_TERMS :] @ self._basis[PLANE_TERMS:]) > MIN_BEND:
-                curved = self._fit_gain(bright, curved)
+                curved = self._fit_gain(bright, detailed, curved)
                 if misfit - _misfit(self._terms, curved, bright) > MIN_IMPROVEMENT:
                     weights = curved
 
@@ -115,16 +122,23 @@ class LightMeter:
                 fields[channel, *_ORDERS[:, : len(tint)]] = tint
         return Light(fields, float(weights[0])), seen
 
-    def _fit_gain(self, bright: Pixels, weights: Pixels) -> Pixels:
+    def _fit_gain(self, bright: Pixels, detailed: Pixels, weights: Pixels) -> Pixels:
         """Fit offset and gain, starting from the commonest gain that `weights` leaves over."""
         terms = self._terms[: len(weights)]
-        usable = np.maximum(bright, self._bright) < SATURATED + PEDESTAL
-        if INLIER_SHARE < usable.mean() < 1:
-            terms, bright = terms.compress(usable, axis=1), bright[usable]
-        gains = np.sort((bright - weights @ terms) / terms[1])
+        gains = (bright - weights @ terms) / terms[1]
+        if np.count_nonzero(detailed) > MIN_DETAILED * len(gains):
+            gains = gains[detailed]
+        gains.sort()
         span = int(INLIER_SHARE * len(gains))
         weights[1] += gains[(gains[span:] - gains[: len(gains) - span]).argmin() + span // 2]
+        usable = np.maximum(bright, self._bright) < SATURATED + PEDESTAL
+        if INLIER_SHARE * len(bright) < np.count_nonzero(usable) < len(bright):
+            terms, bright = terms.compress(usable, axis=1), bright[usable]
+        start = weights.copy()
         robust_fit(terms, bright, weights)
+        if abs(weights[0]) > MAX_OFFSET:  # With no gain, an offset fits any plain object.
+            weights = start
+            robust_fit(terms[1:], bright, weights[1:])
         return weights
 
     def apply(self, light: Light, image: Image) -> None:

@@ -49,7 +49,9 @@ def learn_projection(
     """Run PCP on (samples, 3, height, width) images and keep the leading column space."""
     channels = 3 if images[:, 1:].any() else 1
     matrix = images[:, :channels].reshape(len(images), -1).T
-    parts = solve(matrix, "alm", SolverOptions(solver.lam, None, solver.tol or TOLERANCE, solver.max_iter))
+    parts = solve(
+        matrix, "alm", SolverOptions(solver.lam, None, solver.tol or TOLERANCE, solver.max_iter)
+    )
     low_rank = np.zeros_like(images)
     low_rank[:, :channels] = parts.low_rank.T.reshape(len(images), channels, *images.shape[2:])
 

@@ -72,7 +72,7 @@ def _majority(mask: Pixels, side: int) -> Pixels:
 
 @cache
 def _disc(diameter: int) -> Pixels:
-    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (diameter, diameter))
+    return np.asarray(cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (diameter, diameter)))
 
 
 @kernel

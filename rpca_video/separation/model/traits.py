@@ -63,7 +63,9 @@ def measure_traits(images: Image, plate: Image, hidden: Pixels, noise: Image) ->
     low, high = edges[first + bands.argmax() + np.array([0, SHADOW_BINS])]
     textured = grey & (ratio > low) & (ratio < high) & (expected > 1) & (shown < 4 * expected + 4)
     transparency = (both[textured] / expected[textured]).sum() / (textured.sum() + TEXTURE_PRIOR)
-    if bands.max() > MIN_SHADOW_SHARE * len(size) and transparency > np.interp(high, *MIN_TRANSPARENCY):
+    if bands.max() > MIN_SHADOW_SHARE * len(size) and transparency > np.interp(
+        high, *MIN_TRANSPARENCY
+    ):
         return Traits(contrast, black, (float(low), float(high)))
     return Traits(contrast, black)
 

@@ -10,7 +10,6 @@ import numpy as np
 from rpca_video.clip import Frame, Pixels
 from rpca_video.compute.threads import serial_blas
 from rpca_video.options import MAX_SCENES
-from rpca_video.separation.doubts import CAMERA_MOVES
 from rpca_video.separation.scenes.signature import Signature, sign
 from rpca_video.separation.scenes.steadying import Vote, steady
 from rpca_video.separation.scenes.survey import Survey
@@ -62,8 +61,6 @@ class SceneSearch:
                 f"the clip has more than {MAX_SCENES} views, so some share a background;"
                 " separate it in parts with --start and --duration"
             )
-        if found == 1 and self._survey.wanders:
-            self._warn(CAMERA_MOVES)
         scenes = Scenes([Stay(1, 0, self._frames, 0.0)])
         if count > 1 and np.ptp(signatures, axis=0).max() > IDENTICAL:
             chosen = views >= 0

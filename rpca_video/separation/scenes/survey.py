@@ -10,7 +10,6 @@ import numpy as np
 
 from rpca_video.clip import Frame, Layout
 from rpca_video.separation.scenes.signature import (
-    LENGTH,
     RELATED,
     UNRELATED,
     Signature,
@@ -26,9 +25,6 @@ CUT = 0.75  # At a cut the likeness falls below this share of what it is nearby,
 ABRUPT = 3.0  # and loses this many times as much as it does nearby,
 CUT_FRAMES = 2  # within this many frames. A lamp takes a frame to come on.
 MEMORY = 4  # Glances, or two seconds. A lorry that fills the view has gone by then.
-# The mean likeness of any two glances, below which a clip has no fixed view. A crowd or heavy
-# shake leaves about 0.2, even in as few glances as it takes to judge.
-WANDERING, WANDERING_GLANCES = 0.1, 12
 
 
 class _Stretch:
@@ -73,14 +69,6 @@ class Survey:
         self._layout, self._keep_all = layout, keep_all
         self._newest: int | None = None  # In `views`.
         self._after_cut = False  # There has been one since the newest.
-        self._total, self._glances = np.zeros(LENGTH), 0
-
-    @property
-    def wanders(self) -> bool:
-        """Whether the glances so far have next to nothing in common."""
-        count = self._glances
-        products = float(self._total @ self._total) - count  # Of every two different glances.
-        return count >= WANDERING_GLANCES and products < WANDERING * count * (count - 1)
 
     def watch(self, frames: Iterable[Frame]) -> Iterator[Frame]:
         """Yield the frames unchanged."""
@@ -104,7 +92,6 @@ class Survey:
 
     def _glance(self, since: list[Frame]) -> None:
         stretch, now = self._stretch, sign(since[-1].pixels, self._layout)
-        self._total, self._glances = self._total + now, self._glances + 1
         fit = stretch.mean @ now
         surprising = fit < max(CUT * stretch.usual_fit, UNRELATED)
         cut = surprising and self._has_cut(since, self._last, now)

@@ -48,7 +48,6 @@ class MovieReader(Reader):
             self._demuxer = demuxer_name(container)
             self._tick = as_fraction(stream.time_base) or 1 / NOMINAL_RATE
             self.frame_rate = frame_rate_of(stream)
-            self.variable_rate = as_fraction(stream.average_rate) not in (None, self.frame_rate)
             self._seconds = Fraction(container.duration or 0, av.time_base)
             self.expected_frames = stream.frames or round(self._seconds * self.frame_rate) or None
             aspect = as_fraction(stream.sample_aspect_ratio) or Fraction(1)
@@ -76,15 +75,12 @@ class MovieReader(Reader):
         stamped = self._origin is not None
         timeline = Timeline(self._origin or Fraction(0), period)
         skip = stamped and start > _SEEK_MARGIN and self._demuxer in _INDEXED
-        due: Fraction | None = None
         near = self._in_ticks(start - _SEEK_MARGIN) if skip else None
         with closing(self._decoder.frames(near)) as frames:
             for frame in frames:
                 if (frame.width, frame.height) != self._first_size:
                     self.notes.add("the frame size changes; all frames are scaled like the first")
                 time = timeline.place(self._stamp(frame) if stamped else None)
-                self.variable_rate |= due is not None and abs(time - due) > period / 2
-                due = time + period
                 timed = stamped and frame.duration > 0 and self._demuxer != "avi"
                 duration = frame.duration * self._tick if timed else period
                 self._note_damage()

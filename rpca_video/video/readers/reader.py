@@ -71,7 +71,6 @@ class Reader(ABC):
     time_base: Fraction  # Every time is a multiple of this.
     has_clock: bool
     expected_frames: int | None
-    variable_rate = False  # Known from the header, or else once it has been met.
     colour = Colour()
 
     def __init__(self) -> None:

@@ -16,7 +16,9 @@ from rpca_video.video.readers.reader import MAX_SIDE
 from rpca_video.video.source import Source
 from rpca_video.video.writers.movie import Encoding, MovieSink
 
-_H264_OPTIONS = {"preset": "veryfast", "crf": "20"}
+# No B-frames: on a still view they cost a quarter of the time and save next to nothing, and at
+# uneven frame times they make an MP4 state a wrong duration.
+_H264_OPTIONS = {"preset": "veryfast", "crf": "20", "bf": "0"}
 # The only preset at which two cores encode two 1080p videos at 30 frames/s and still separate
 # them. It holds no frames back, and a key frame every 60 makes a recording quick to seek in.
 _LIVE_H264_OPTIONS = _H264_OPTIONS | {"preset": "ultrafast", "tune": "zerolatency", "g": "60"}

@@ -84,9 +84,6 @@ class MovieSink(Sink):
         self._tag(context)
 
     def put(self, pixels: Pixels, time: Fraction) -> None:
-        if self._held is None and self._source.variable_rate:
-            # With reordered frames at uneven times, an MP4 states a wrong duration.
-            self._stream.codec_context.max_b_frames = 0
         frame = self._prepare(pixels)
         self._tag(frame)
         tick = max(round(time * self._ticks), self._held_at + 1)
