@@ -63,6 +63,7 @@ def codecs(clip: Path, folder: Path) -> float:
 
 def commands(data: Path, folder: Path) -> Table:
     rows = []
+    separate(write_resized(data / PEOPLE, folder / "warm.mp4", HD, 60), folder, 1)  # Compiles.
     for name, source in ("people", PEOPLE), ("spider", SPIDER):
         clip = write_resized(data / source, folder / f"{name}.mp4", HD, FRAMES)
         ours, memory = separate(clip, folder, repeats=1)

@@ -31,6 +31,7 @@ STAGES = [
     ("alignment", "alignment.MIN_SIDE", np.inf, "original"),
     ("curved light", "light.MIN_IMPROVEMENT", np.inf, "lamp"),
     ("learned components", "variation.MAX_RANK", 0, "small lamp"),
+    ("the scene's own shadows", "sunlight.MIN_CHANGE", np.inf, "lamp"),
     ("soft shadows", "evidence.SOFT_SHADOW_EVIDENCE", 1e9, "original"),
     ("hard shadows", "traits.MIN_SHADOW_SHARE", np.inf, "original"),
     ("edge evidence", "evidence.EDGE_REACH", 0, "original"),

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from rpca_video.options import SeparationOptions
+from rpca_video.separation.doubts import watch_foreground
 from rpca_video.separation.matrix import separate_matrix
 from rpca_video.separation.offline import separate_offline
 from rpca_video.separation.online import separate_online
@@ -23,7 +24,9 @@ def separate_clip(task: Task, options: SeparationOptions, summary: Summary) -> I
     )
     separate = partial(method, options=options, summary=summary)
     if task.incomplete and method is separate_offline:
-        return restore_offline(task, separate, options.max_memory)
-    if task.incomplete and method is separate_online:
-        return restore_online(task, separate)
-    return separate(task)
+        steps = restore_offline(task, separate, options.max_memory)
+    elif task.incomplete and method is separate_online:
+        steps = restore_online(task, separate)
+    else:
+        steps = separate(task)
+    return watch_foreground(steps, summary)

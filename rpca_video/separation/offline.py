@@ -55,15 +55,11 @@ def separate_offline(task: Task, options: SeparationOptions, summary: Summary) -
             for frame in batch
         ]
 
-    frames, covered, count = task.clip.frames(), 0.0, 0
+    frames = task.clip.frames()
     for part in _Planner(task, options, summary).parts():
         batches = _batches(islice(frames, part.length), batch)
         for steps in map_ahead(partial(separate, part), batches):
-            for step in steps:
-                covered, count = covered + float(step.mask[::16, ::16].mean()), count + 1
-                yield step
-    if covered > doubts.MAX_FOREGROUND * count and doubts.CAMERA_MOVES not in summary.warnings:
-        summary.warn(doubts.CROWDED)
+            yield from steps
 
 
 class _Part(NamedTuple):

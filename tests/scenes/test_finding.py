@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rpca_video.separation import Task, doubts
+from rpca_video.separation import Task
 from rpca_video.separation.scenes import SceneSearch, finding, views
 from rpca_video.video import array_source
 from tests.scenes.footage import WIDTH, film, pan, place, tour
@@ -110,8 +110,6 @@ def test_one_view_is_one_scene(name):
 @pytest.mark.parametrize("speed", [0.1, 0.2, 0.3, 0.5, 1, 3, 10])
 def test_a_steady_pan_is_one_scene(speed):
     assert set(find(pan([int(speed * index) for index in range(300)]))[0]) == {1}
-
-
 
 
 def test_a_given_number_splits_a_view_or_joins_views():

@@ -159,6 +159,30 @@ def test_a_constant_clip_of_any_shape_is_all_background(method, value, shape):
     np.testing.assert_allclose(result.background, value, atol=0.01)
 
 
+@pytest.mark.parametrize("method", ["auto", "online", "alm"])
+@pytest.mark.parametrize("fault", ["pedestal", "hot pixel", "sentinel"])
+def test_a_pedestal_or_a_faulty_pixel_does_not_hide_objects(method, fault):
+    frames, masks = film(wall(), [None] * 8 + list(np.resize(walk(12), 36)))
+    counts = record(frames)[..., 1].astype(np.uint16) * 4
+    if fault == "pedestal":
+        counts += 29_000
+    elif fault == "hot pixel":
+        counts[:, 5, 5] = 65_535
+    else:
+        counts = counts / np.float32(1023)
+        counts[:, 5, 5] = -9999
+    assert f_measure(rv.separate(counts, method).mask, masks) > 0.9
+
+
+def test_a_shadow_that_comes_with_the_sun_is_background():
+    sunny = wall() * 1.3
+    sunny[70:85, 30:70] *= 0.55
+    frames, masks = film(np.array([wall()] * 25 + [sunny] * 35), walk(60))
+    result = rv.separate(record(frames), scenes=1)
+    assert f_measure(result.mask, masks) > 0.95
+    assert bad_share(result.background[25:], sunny.clip(0, 255)) < 0.005
+
+
 def test_sensitivity_moves_the_threshold():
     frames, masks = film(wall(), walk(40), top=2)
     _, faint = film(wall(), walk(40)[::-1], top=50)
@@ -183,4 +207,4 @@ def test_a_pan_is_named():
 def test_a_covered_view_is_named():
     frames, _ = film(wall(), [0, 20] * 10, size=(62, 100), top=5)
     warnings = rv.separate(record(frames), background=record(wall()[None])[0]).report["warnings"]
-    assert any("most of the view" in line for line in warnings)
+    assert any("much of the view" in line for line in warnings)

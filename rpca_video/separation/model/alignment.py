@@ -122,18 +122,21 @@ def warp(
     *,
     steady: bool = False,
     outside: float | None = None,
+    sharp: bool = False,
 ) -> Pixels:
     """Move a steady picture to the frame's view, or with `steady` the reverse.
 
-    What comes from beyond the edge repeats the edge, or has the value `outside`.
+    What comes from beyond the edge repeats the edge, or has the value `outside`. `sharp`
+    blurs less at five times the cost, which pays for what goes into a model.
     """
+    kind = cv2.INTER_CUBIC if sharp else cv2.INTER_LINEAR
     return np.asarray(
         cv2.warpAffine(
             plane,
             motion,
             plane.shape[1::-1],
             out,
-            flags=cv2.INTER_LINEAR | (cv2.WARP_INVERSE_MAP if steady else 0),
+            flags=kind | (cv2.WARP_INVERSE_MAP if steady else 0),
             borderMode=cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT,
             borderValue=(outside or 0,),
         )
@@ -141,11 +144,16 @@ def warp(
 
 
 def warp_image(
-    image: Image, motion: Motion, *, steady: bool = False, outside: float | None = None
+    image: Image,
+    motion: Motion,
+    *,
+    steady: bool = False,
+    outside: float | None = None,
+    sharp: bool = False,
 ) -> Image:
     moved = np.empty_like(image)
     for plane, out in zip(image, moved, strict=True):
-        warp(plane, motion, out, steady=steady, outside=outside)
+        warp(plane, motion, out, steady=steady, outside=outside, sharp=sharp)
     return moved
 
 

@@ -128,13 +128,16 @@ def spread(grid: Grid, weights: Pixels) -> Pixels:
 
 
 def warp_frame(grid: Grid, frame: Pixels, motion: Motion, *, steady: bool) -> Pixels:
-    """Do to a frame in the clip's layout what `alignment.warp` does on the grid."""
+    """Do to a frame in the clip's layout what `alignment.warp` does on the grid.
+
+    A frame is steadied only to go into a plate, so that is done sharply.
+    """
     moved = np.empty_like(frame)
     planes = zip(
         grid.layout.planes(frame), grid.layout.planes(moved), grid.plane_factors, strict=True
     )
     for plane, out, factor in planes:
-        warp(plane, enlarge_motion(motion, factor or 0.5), out, steady=steady)
+        warp(plane, enlarge_motion(motion, factor or 0.5), out, steady=steady, sharp=steady)
     return moved
 
 

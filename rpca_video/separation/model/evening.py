@@ -47,7 +47,7 @@ def steady(images: Image, trusted: Image) -> tuple[list[Motion | None], bool]:
     def align(image: Image) -> Motion | None:
         motion = aligner.measure(image[0])
         if motion is not None:
-            image[...] = warp_image(image, motion, steady=True)
+            image[...] = warp_image(image, motion, steady=True, sharp=True)
         return motion
 
     return parallel_map(align, images), True

@@ -22,6 +22,7 @@ from rpca_video.separation.model.grid import Image
 from rpca_video.separation.model.noise import clipping_variance, measure_noise
 from rpca_video.separation.model.occlusion import Choice, choose_background
 from rpca_video.separation.model.subspace import Subspace
+from rpca_video.separation.model.sunlight import admit_own_shadows
 from rpca_video.separation.model.traits import measure_traits
 from rpca_video.separation.model.variation import find_variation
 from rpca_video.separation.model.visibility import ALIKE, SEEN, find_visible
@@ -59,12 +60,13 @@ def learn(images: Image, solver: SolverOptions, empty: int = 0) -> Lesson:
             )
         )
         visible[count - empty :] = SEEN
+        shadowed = admit_own_shadows(images, gains, choice.tolerance, visible)
         mean = weighted_mean(zip(images, visible, strict=True), choice.plate)
         hidden = (visible <= ALIKE).view(np.uint8)
         few = slice(None, None, max(1, count // TRAIT_SAMPLES))
         unfilled = images[few].copy()
 
-        variation = find_variation(images, mean, hidden, solver)
+        variation = find_variation(images, mean, hidden, solver, gains if shadowed else None)
         noise = measure_noise(images, variation, hidden, choice.tolerance)
         noise += clipping_variance(mean, gains)
         traits = measure_traits(unfilled, mean, hidden[few], noise)

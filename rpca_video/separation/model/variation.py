@@ -32,8 +32,13 @@ class Variation:
     parts: Decomposition
 
 
-def find_variation(images: Image, mean: Image, hidden: Pixels, solver: SolverOptions) -> Variation:
-    """Learn from what `hidden` leaves. The images become their differences from the mean."""
+def find_variation(
+    images: Image, mean: Image, hidden: Pixels, solver: SolverOptions, gains: list[float] | None
+) -> Variation:
+    """Learn from what `hidden` leaves. The images become their differences from the mean.
+
+    With `gains`, the first component follows them, however little of the view it changes.
+    """
     count = len(images)
     thumbnails = np.array(parallel_map(lambda i: _fill(images[i], mean, hidden[i]), range(count)))
     matrix = thumbnails.reshape(count, -1).T
@@ -45,7 +50,11 @@ def find_variation(images: Image, mean: Image, hidden: Pixels, solver: SolverOpt
     rank = min(strong, MAX_RANK, count // SAMPLES_PER_COMPONENT)
     if solver.rank is not None:
         rank = solver.rank - 1  # The mean is one.
-    states = np.ascontiguousarray(courses[:, ::-1][:, :rank], np.float32)
+    courses = courses[:, ::-1]
+    if gains is not None:
+        courses = np.linalg.qr(np.column_stack([np.subtract(gains, np.mean(gains)), courses]))[0]
+        rank += solver.rank is None
+    states = np.ascontiguousarray(courses[:, :rank], np.float32)
     components = (states.T @ images.reshape(count, -1)).reshape(-1, *mean.shape)
     return Variation(components, states, parts)
 

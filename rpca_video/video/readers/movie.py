@@ -68,7 +68,8 @@ class MovieReader(Reader):
         self.stored_dtype = self.layout.dtype
         self.levels_judged = self.bit_depth == 16  # The usual home of 10 to 14 sensor bits.
         if self.levels_judged:
-            self.layout = replace(self.layout, white=judge_levels(self._sample())[1])
+            black, white = judge_levels(self._sample())
+            self.layout = replace(self.layout, black=black, white=white)
 
     def pictures(self, start: Fraction) -> Generator[Picture]:
         period = 1 / self.frame_rate

@@ -39,7 +39,7 @@ def open_writer(folder: Path, name: str, format: str, source: Source, layout: La
     if layout.dtype.kind == "f" and format in ("mkv", "png"):
         sink.warnings.append(
             f"{format} cannot hold {source.stored_dtype.name}: {layout.black:g} to "
-            f"{layout.white:g} is stored as 0 to 65535; format tiff keeps the values"
+            f"{layout.white:g} is stored as 0 to 65535; `separate --format tiff` keeps the values"
         )
     return Writer(sink)
 
