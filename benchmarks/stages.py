@@ -1,10 +1,12 @@
 """What each stage of the default method is worth, and how it holds up on altered copies
 
-Mean F-measure over the ten sequences, cut to every third frame where they have over 600.
-Each stage is turned off alone. The copies keep the true masks: a half-size result is enlarged
-before it is scored. "Lamp" halves the light and switches a warm pool of light on and off;
-"small lamp" does that to a tenth of the view; "lingering" holds one frame, with fresh noise, for
-twice the clip's length.
+Mean F-measure over the ten sequences, cut to every fourth frame where they have over 600. Each
+stage is turned off alone. The copies keep the true masks: a half-size result is enlarged before it
+is scored. "Lamp" halves the light and switches a warm pool of light on and off; "small lamp" does
+that to a tenth of the view; "sun" comes and goes with one sharp shadow; "never empty" leaves out
+the first fifth and the last tenth. "Lingering" holds one frame, with fresh noise, for two thirds of
+the time. That also stills the water, which then looks like foreground when it moves; a crowd, or
+small people in clutter, can stay in the background there.
 """
 
 from __future__ import annotations
@@ -22,16 +24,16 @@ import numpy as np
 from benchmarks.harness import Array, Table, main, sequences
 from benchmarks.labelled import Labelled, ours
 
-LONG, THINNING = 600, 3
+LONG, THINNING = 600, 4
 MODEL = "rpca_video.separation.model."
 # What turns a stage off, and the copy on which it is tried.
 STAGES = [
-    ("weighing by calm", "occlusion._CALM_WEIGHTS", np.ones(256, np.uint8), "original"),
+    ("weighing by calm", "occlusion._CALM_WEIGHTS", np.ones(256, np.uint8), "never empty"),
     ("seams", "occlusion.SEAM_ROUNDS", 0, "lingering"),
     ("alignment", "alignment.MIN_SIDE", np.inf, "original"),
     ("curved light", "light.MIN_IMPROVEMENT", np.inf, "lamp"),
     ("learned components", "variation.MAX_RANK", 0, "small lamp"),
-    ("the scene's own shadows", "sunlight.MIN_CHANGE", np.inf, "lamp"),
+    ("the scene's own shadows", "sunlight.MIN_CHANGE", np.inf, "sun"),
     ("soft shadows", "evidence.SOFT_SHADOW_EVIDENCE", 1e9, "original"),
     ("hard shadows", "traits.MIN_SHADOW_SHARE", np.inf, "original"),
     ("edge evidence", "evidence.EDGE_REACH", 0, "original"),
@@ -66,6 +68,15 @@ def lamp(radius: float) -> Callable[[Labelled], Labelled]:
     return each(light)
 
 
+def sun(frame: Array, share: float) -> Array:
+    light = np.full((*frame.shape[:2], 1), 0.7, np.float32)
+    if int(5 * share) % 2:
+        height, width = frame.shape[:2]
+        light[:] = 1
+        light[height // 2 : 3 * height // 4, width // 8 : width // 4] = 0.6
+    return cv2.convertScaleAbs(frame * light)
+
+
 def noisy(frame: Array, deviation: float) -> Array:
     grain = cv2.randn(np.empty(frame.shape, np.int16), (0,) * 3, (deviation,) * 3)
     return cv2.add(frame, grain, dtype=cv2.CV_8U)
@@ -78,6 +89,11 @@ def lingering(clip: Labelled) -> Labelled:
     return replace(clip, frames=frames, labels=clip.labels[order])
 
 
+def middle(clip: Labelled) -> Labelled:
+    part = slice(len(clip.frames) // 5, -len(clip.frames) // 10)
+    return replace(clip, frames=clip.frames[part], labels=clip.labels[part])
+
+
 def reencoded(clip: Labelled) -> Labelled:
     file = io.BytesIO()
     with av.open(file, "w", "mp4") as container:
@@ -85,6 +101,7 @@ def reencoded(clip: Labelled) -> Labelled:
         stream.height, stream.width = clip.frames.shape[1:3]
         for frame in [*map(av.VideoFrame.from_ndarray, clip.frames), None]:
             container.mux(stream.encode(frame))
+    file.seek(0)
     with av.open(file, "r") as container:
         frames = [frame.to_ndarray(format="rgb24") for frame in container.decode()]
     return replace(clip, frames=np.array(frames))
@@ -103,6 +120,8 @@ COPIES: dict[str, Callable[[Labelled], Labelled]] = {
     ),
     "lamp": lamp(0.35),
     "small lamp": lamp(0.13),
+    "sun": each(sun),
+    "never empty": middle,
     "lingering": lingering,
 }
 

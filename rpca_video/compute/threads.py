@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -56,11 +56,29 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Keep BLAS on the calling thread, so that it does not compete with the pool."""
-    with _blas().limit(limits=1, user_api="blas"):
-        yield
+class _SerialBlas:
+    """BLAS's thread count is the whole process's, so the last thread to leave restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._limit = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        """Keep BLAS on the calling thread, so that it does not compete with the pool."""
+        with self._lock:
+            if self._users == 0:
+                self._limit.enter_context(_blas().limit(limits=1, user_api="blas"))
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if self._users == 0:
+                    self._limit.close()
+
+
+serial_blas = _SerialBlas()
 
 
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:

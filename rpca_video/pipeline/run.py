@@ -19,7 +19,7 @@ from rpca_video.pipeline.describe import describe_run
 from rpca_video.pipeline.gaps import Gaps, has_missing_pixels
 from rpca_video.pipeline.incomplete import IncompleteClip
 from rpca_video.pipeline.job import Progress, frames_path, no_progress
-from rpca_video.pipeline.timed import TimedClip
+from rpca_video.pipeline.timed import timed
 from rpca_video.references.fit import Fit, Size
 from rpca_video.references.marks import open_marks
 from rpca_video.references.masks import read_region
@@ -86,7 +86,7 @@ class Run:
         self.output = replace(output, write=tuple(dict.fromkeys(write)))
         ignore, scene = material.ignore, material.background
         self._task = Task(
-            TimedClip(self._gaps.clip if self._gaps else self.source, self.stopwatch),
+            timed(self._gaps.clip if self._gaps else self.source, self.stopwatch),
             ignore=None if ignore is None else read_region(ignore, fit),
             empty_scene=None if scene is None else open_scene(scene, fit, self.source),
             unrounded=unrounded,

@@ -4,40 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
 
-from rpca_video.clip import Frame, Layout, Pixels
+from rpca_video.clip import Clip, Frame, Pixels
 from rpca_video.pipeline.incomplete import IncompleteClip
 from rpca_video.report.usage import Stopwatch
+from rpca_video.separation.views import ClipView
 from rpca_video.video import Source
 
 
-@dataclass(frozen=True)
-class TimedClip:
-    """A source whose decoding is booked as reading, wherever a method asks for it."""
+def timed(source: Source | IncompleteClip, stopwatch: Stopwatch) -> Clip:
+    """Return a clip whose decoding is booked as reading, wherever a method asks for it."""
 
-    source: Source | IncompleteClip
-    stopwatch: Stopwatch
+    def load(frame: Frame) -> Pixels:
+        with stopwatch.stage("read"):
+            return frame.pixels
 
-    @property
-    def layout(self) -> Layout:
-        return self.source.layout
-
-    @property
-    def expected_frames(self) -> int | None:
-        return self.source.expected_frames
-
-    def frames(self) -> Iterator[Frame]:
-        with closing(self.source.frames()) as frames:
+    def frames() -> Iterator[Frame]:
+        with closing(source.frames()) as untimed:
             while True:
-                with self.stopwatch.stage("read"):
-                    frame = next(frames, None)
+                with stopwatch.stage("read"):
+                    frame = next(untimed, None)
                 if frame is None:
                     return
                 missing = partial(getattr, frame, "missing")
-                yield Frame(frame.index, frame.time, partial(self._load, frame), missing)
+                yield Frame(frame.index, frame.time, partial(load, frame), missing)
 
-    def _load(self, frame: Frame) -> Pixels:
-        with self.stopwatch.stage("read"):
-            return frame.pixels
+    return ClipView(source, frames)

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from rpca_video.clip import Layout, Pixels
+from rpca_video.separation.colour import to_layout_type
 from rpca_video.separation.step import Step
 from rpca_video.video.colour import NEUTRAL_CHROMA
 
@@ -32,11 +33,8 @@ def compare_layout(layout: Layout) -> Layout:
 
 def background(step: Step, layout: Layout) -> Pixels:
     """The background in the clip's data type."""
-    if step.background.dtype == layout.dtype or layout.dtype.kind == "f":
-        return step.background.astype(layout.dtype, copy=False)
-    limits = np.iinfo(layout.dtype)
-    rounded: Pixels = np.rint(step.background).clip(limits.min, limits.max).astype(layout.dtype)
-    return rounded
+    pixels = step.background
+    return pixels if pixels.dtype == layout.dtype else to_layout_type(pixels, layout)
 
 
 def foreground(step: Step, layout: Layout) -> Pixels:
