@@ -4,7 +4,7 @@ F-measure by the CDnet rules, pooled over each sequence, with one set of default
 median thresholds at 30 levels; it, MOG2 and KNN get a 7×7 median filter. On the six short
 sequences the subtractors keep the better of a first and a second pass, while `online` has one
 causal pass. Times are for frames in memory, with learning included and with the background image
-computed (SuBSENSE: the mask alone). A plate's bad pixels are more than 20 grey levels off.
+computed. SuBSENSE (`pybgs`) is only timed, for its mask alone, as it is too slow for more. A plate's bad pixels are more than 20 grey levels off.
 These ten sequences are the ones that the defaults were chosen on.
 """
 
@@ -12,6 +12,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -36,8 +37,19 @@ def measure(clip: Labelled) -> Iterator[tuple[str, float, float]]:
             timed(lambda: [apply(frame) for frame in clip.frames])  # noqa: B023
             for _ in range(1 if clip.plate is None else 2)
         ]
-        best = max(clip.f_measure(peers.clean(name, m) for m in masks) for masks, _ in passes)
+        best = max(clip.f_measure(peers.clean(m) for m in masks) for masks, _ in passes)
         yield name, best, min(seconds for _, seconds in passes)
+
+
+def against_subsense(data: Path) -> Table:
+    import pybgs
+
+    frames = load_frames(data / "sequences/HumanBody2")
+    apply = pybgs.SuBSENSE().apply
+    own = timed(lambda: list(ours(frames)))[1]
+    other = timed(lambda: [apply(frame) for frame in frames])[1]
+    row = [*(f"{1000 * time / len(frames):.2f}" for time in (own, other)), f"{other / own:.1f}×"]
+    return Table("Ms a frame on HumanBody2, 320×240", ["auto", "SuBSENSE", "Ratio"], [row])
 
 
 def tables(data: Path) -> Iterator[Table]:
@@ -75,6 +87,8 @@ def tables(data: Path) -> Iterator[Table]:
     rows = [[name, *(f"{share:.2%}" for share in shares)] for name, *shares in plates]
     yield Table("Bad pixels in the plate", ["Sequence", "auto", "median"], rows)
     draw_chart(means, each)
+    if find_spec("pybgs"):
+        yield against_subsense(data)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Batches
 
-The real command on copies of one synthetic clip of 50 frames at 160×120.
+The real command on copies of one synthetic clip of 25 frames at 160×120.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from typing import NamedTuple
 from benchmarks.harness import Table, main
 from rpca_video.synth import write_scene
 
-SHORT_CLIP = {"width": 160, "height": 120, "frames": 50}  # Two seconds from a small camera.
+SHORT_CLIP = {"width": 160, "height": 120, "frames": 25}  # A second from a small camera.
 
 
 class Timing(NamedTuple):

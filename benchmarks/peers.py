@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from importlib.util import find_spec
 from typing import Any
 
 import cv2
@@ -41,19 +40,13 @@ def opencv(create: Callable[[], Any]) -> Callable[[], Callable[[Array], Array]]:
     return start
 
 
-def _subsense() -> Callable[[Array], Array]:
-    import pybgs
-
-    return pybgs.SuBSENSE().apply
-
-
 SUBTRACTORS = {
     "MOG2": opencv(cv2.createBackgroundSubtractorMOG2),
     "KNN": opencv(cv2.createBackgroundSubtractorKNN),
-} | ({"SuBSENSE": _subsense} if find_spec("pybgs") else {})
+}
 
 
-def clean(name: str, mask: Array) -> Array:
+def clean(mask: Array) -> Array:
     """Return a subtractor's mask as booleans; its shadows are background."""
     found = (mask == 255).view(np.uint8)
-    return (found if name == "SuBSENSE" else cv2.medianBlur(found, CLEANING)).view(bool)
+    return cv2.medianBlur(found, CLEANING).view(bool)

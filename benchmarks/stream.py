@@ -22,7 +22,7 @@ from benchmarks.harness import RATE, Table, main, pictures, write_resized
 CLIP = "clips/car-detection.mp4"
 SECONDS = 60  # Of 1080p: longer than the default window, so that the last refreshes are full size.
 SOAK_FRAMES = 100_000
-SOAK_SIZE = 320, 180
+SOAK_SIZE = 160, 90
 SOAK_SAMPLES = 10
 
 
