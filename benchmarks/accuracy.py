@@ -1,11 +1,12 @@
 """Masks, plates and cost beside the peers
 
 F-measure by the CDnet rules, pooled over each sequence, with one set of defaults for all. The
-median thresholds at 30 levels; it, MOG2 and KNN get a 7×7 median filter. On the six short
-sequences the subtractors keep the better of a first and a second pass, while `online` has one
-causal pass. Times are for frames in memory, with learning included and with the background image
-computed. SuBSENSE (`pybgs`) is only timed, for its mask alone, as it is too slow for more. A plate's bad pixels are more than 20 grey levels off.
-These ten sequences are the ones that the defaults were chosen on.
+median thresholds at 30 levels; it, MOG2 and KNN get a 7×7 median filter. On the six short sequences
+the subtractors keep the better of a first and a second pass, while `online` has one causal pass.
+Times are for frames in memory, with learning included and with the background image computed.
+SuBSENSE (`pybgs`) is only timed, for its mask alone, as it is too slow for more. A plate's bad
+pixels are more than 20 grey levels off. These ten sequences are the ones that the defaults were
+chosen on.
 """
 
 from __future__ import annotations
