@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from harness import Array, Table, load_frames, main, sequences, timed
 
+from benchmarks.harness import Array, Table, load_frames, main, sequences, timed
 from rpca_video.options import SeparationOptions
 from rpca_video.pipeline.job import frames_path
 from rpca_video.report.scores import MaskScore
