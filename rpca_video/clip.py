@@ -7,11 +7,16 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal, Protocol
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 Pixels = NDArray[Any]
 Mask = NDArray[np.bool_]
+
+# The types that samples can have.
+UINT8, UINT16, FLOAT32 = np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.float32)
+OPENCV_DEPTHS = {UINT8: cv2.CV_8U, UINT16: cv2.CV_16U, FLOAT32: cv2.CV_32F}
 
 
 @dataclass(frozen=True)

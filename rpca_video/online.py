@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rpca_video.clip import Layout, Mask, Pixels
+from rpca_video.clip import UINT8, Layout, Mask, Pixels
 from rpca_video.errors import InputError, RpcaVideoError
 from rpca_video.options import (
     DEFAULT_REFRESH,
@@ -33,7 +33,6 @@ from rpca_video.separation.restoration.online import Restorer
 from rpca_video.separation.sampling import empty_frames
 from rpca_video.separation.step import Summary
 from rpca_video.video import array_source
-from rpca_video.video.convert import UINT8
 
 Picture = str | os.PathLike[str] | ArrayLike
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from rpca_video.batch.outcome import Outcome
+from rpca_video.compute.threads import limit_threads
 from rpca_video.errors import RpcaVideoError, explain
 from rpca_video.pipeline.job import Job, Progress, no_progress
 
@@ -22,12 +23,7 @@ def attempt(job: Job, progress: Progress = no_progress) -> Outcome:
 
 def attempt_within(job: Job, cores: int, memory: int, progress: Progress = no_progress) -> Outcome:
     """Attempt a job in a worker, on its share of the machine's cores and bytes."""
-    import cv2
-
-    from rpca_video.compute.threads import limit_threads
-
     limit_threads(cores)
-    cv2.setNumThreads(cores)
     separation = replace(job.settings.separation, max_memory=memory)
     return attempt(replace(job, settings=replace(job.settings, separation=separation)), progress)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -22,6 +23,8 @@ from rpca_video.errors import RpcaVideoError, explain
 PROGRAM = "rpca-video"
 INTERRUPTED_EXIT_CODE = 130
 HELP_WIDTH = 100
+# New objects between collections. At Python's own 700, imports take a fifth longer.
+COLLECTION_THRESHOLD = 50_000
 
 EXAMPLES = """\b
 Examples:
@@ -67,6 +70,10 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clear up as after Ctrl-C.
+    # Only our own pool runs work side by side. These two would start threads that spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    gc.set_threshold(COLLECTION_THRESHOLD)
     code = run()
     gc.freeze()  # Collecting Numba's many objects on the way out would take a tenth of a second.
     sys.exit(code)

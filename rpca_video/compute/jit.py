@@ -9,10 +9,13 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar, cast
+from contextlib import suppress
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -37,11 +40,32 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _CompileNotice())
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Loads machine code without setting up the compiler, which takes half a second."""
+
+    def load_overload(self, signature: object, context: Any) -> object:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile `function` on first call, and keep the result on disk where that is possible."""
-    settings = {"nogil": True, "fastmath": FAST_MATH, "error_model": "numpy"}
-    try:
-        compiled = numba.njit(cache=True, **settings)(function)
-    except RuntimeError:  # A read-only install with no writable cache folder.
-        compiled = numba.njit(**settings)(function)
+    return _compile(function, nogil=True)
+
+
+def brief_kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """A kernel that keeps the GIL, since handing that over takes longer than its work.
+
+    It stands in for a row of NumPy calls on short arrays, each of which would hand it over.
+    """
+    return _compile(function, nogil=False)
+
+
+def _compile(function: Callable[P, R], *, nogil: bool) -> Callable[P, R]:
+    compiled = numba.njit(
+        function, nogil=nogil, fastmath=FAST_MATH, error_model="numpy", no_cfunc_wrapper=True
+    )
+    with suppress(RuntimeError):  # A read-only install with no writable cache folder.
+        compiled._cache = _QuickCache(function)
     return cast("Callable[P, R]", compiled)

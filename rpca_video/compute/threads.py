@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -18,6 +18,9 @@ R = TypeVar("R")
 
 BANDS_PER_CORE = 4  # Rows differ in cost, so a core that is done early takes another band.
 MAX_AHEAD = 16  # Results held in memory. One consumer cannot keep up with more workers than this.
+BATCH_PIXELS, MAX_BATCH = 1_000_000, 16  # Enough work to spread the cost of waking a thread.
+PIXELS_PER_CODEC_THREAD = 100_000  # With fewer, waking a thread costs more than it saves.
+MOST_CODEC_THREADS = 8  # Each holds frames of its own, and several codecs run at once.
 
 _limit: int | None = None
 _local = threading.local()
@@ -32,6 +35,16 @@ def thread_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def batch_size(width: int, height: int) -> int:
+    """Return how many frames of this size to hand to another thread at a time."""
+    return min(max(BATCH_PIXELS // (width * height), 1), MAX_BATCH)
+
+
+def codec_threads(width: int, height: int) -> int:
+    """Return how many threads a decoder or an encoder gains from."""
+    return min(thread_count(), 1 + width * height // PIXELS_PER_CODEC_THREAD, MOST_CODEC_THREADS)
 
 
 def limit_threads(count: int) -> None:
@@ -56,18 +69,30 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-class _SerialBlas:
-    """BLAS's thread count is the whole process's, so the last thread to leave restores it."""
+@contextmanager
+def _one_opencv_thread() -> Iterator[None]:
+    import cv2  # The matrix solvers do without it.
 
-    def __init__(self) -> None:
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(threads)
+
+
+class _SharedLimit:
+    """A library's thread count is the whole process's, so the last thread to leave restores it."""
+
+    def __init__(self, impose: Callable[[], AbstractContextManager[object]]) -> None:
+        self._impose = impose
         self._lock, self._users, self._limit = threading.Lock(), 0, ExitStack()
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
-        """Keep BLAS on the calling thread, so that it does not compete with the pool."""
         with self._lock:
             if self._users == 0:
-                self._limit.enter_context(_blas().limit(limits=1, user_api="blas"))
+                self._limit.enter_context(self._impose())
             self._users += 1
         try:
             yield
@@ -78,7 +103,9 @@ class _SerialBlas:
                     self._limit.close()
 
 
-serial_blas = _SerialBlas()
+# Both libraries have pools of their own, which spin beside ours and the codecs'.
+serial_blas = _SharedLimit(lambda: _blas().limit(limits=1, user_api="blas"))
+serial_opencv = _SharedLimit(_one_opencv_thread)
 
 
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:

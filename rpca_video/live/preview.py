@@ -8,20 +8,16 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from importlib.resources import files
 from threading import Lock, Thread
 from typing import Any
 
-import cv2
-import numpy as np
-
-from rpca_video.clip import Frame, Layout, Pixels
 from rpca_video.errors import OutputError
 from rpca_video.live.meter import Status
 from rpca_video.report.document import to_json
+from rpca_video.report.html.pictures import as_jpeg
 from rpca_video.results import pictures
 from rpca_video.separation.step import Step
 from rpca_video.video import Source
@@ -36,7 +32,7 @@ HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",  # No other page may embed the picture.
     "X-Frame-Options": "DENY",
 }
-PANEL_WIDTH = 640  # Pixels. Three of them fill a 1080p screen.
+PANEL_SIDE = 640  # Pixels. Three of them fill a 1080p screen.
 REDRAW_SECONDS = 0.1  # However many viewers ask, drawing takes a bounded share of a core.
 VIEWER_TIMEOUT = 10  # Seconds after which a stuck viewer's thread is let go.
 SHUTDOWN_POLL = 0.1  # Seconds.
@@ -110,23 +106,6 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _draw(step: Step, source: Source) -> bytes:
-    layout = source.layout
-    scale = min(1.0, PANEL_WIDTH / layout.width)
-    width, height = (2 * max(1, round(side * scale / 2)) for side in (layout.width, layout.height))
-    small = replace(layout, width=width, height=height)
-    pixels, background = (
-        _shrink(each, layout, small) for each in (step.frame.pixels, step.background)
-    )
-    mask = cv2.resize(step.mask.view(np.uint8), (width, height)) > 0
-    frame = Frame(step.frame.index, step.frame.time, lambda: pixels)
-    wide = pictures.compare_layout(small)
-    panels = pictures.compare(Step(frame, background, mask), small)
-    rgb = convert(panels, wide, rgb8(wide), source.colour)
-    return bytes(cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].tobytes())
-
-
-def _shrink(pixels: Pixels, layout: Layout, small: Layout) -> Pixels:
-    shrunk = np.empty(small.shape, pixels.dtype)
-    for plane, target in zip(layout.planes(pixels), small.planes(shrunk), strict=True):
-        cv2.resize(plane, (target.shape[1], target.shape[0]), target)
-    return shrunk
+    small, layout = pictures.shrunk(step, source.layout, PANEL_SIDE)
+    wide = pictures.compare_layout(layout)
+    return as_jpeg(convert(pictures.compare(small, layout), wide, rgb8(wide), source.colour))

@@ -113,8 +113,8 @@ class Run:
     def steps(self, progress: Progress = no_progress) -> Generator[tuple[Step, Energy, Box | None]]:
         """Separate and measure the frames. Time that the caller takes counts as writing."""
         task = replace(self._task, progress=progress)
-        with self.stopwatch.stage("solve"):
-            steps = separate_clip(task, self._settings.separation, self.summary)
+        steps = separate_clip(task, self._settings.separation, self.summary)
+        with self.stopwatch.stage("solve"), closing(steps):
             for step in self._gaps.restore(steps) if self._gaps else steps:
                 with self.stopwatch.stage("write"):
                     energy, box = measure(step, self.source.layout)

@@ -67,18 +67,14 @@ def measure(step: Step, layout: Layout) -> tuple[Energy, Box | None]:
     image, background, mask = (
         each.reshape(layout.height, -1) for each in (image, background, mask)
     )
-    rows, columns = np.zeros(mask.shape[0], np.int32), np.zeros(mask.shape[1], np.uint8)
     levels = np.float32(layout.black), np.float32(1 / (layout.white - layout.black))
 
-    sums = _sum_squares(image, background, mask, levels, (rows, columns))
-
-    masked_pixels = int(rows.sum()) // channels
-    energy = Energy(step.mask.size, masked_pixels, *(each / channels for each in sums))
-    if not masked_pixels:
-        return energy, None
-    top, bottom = np.flatnonzero(rows)[[0, -1]].tolist()
-    left, right = np.flatnonzero(columns[::channels])[[0, -1]].tolist()
-    return energy, Box(left, top, right - left + 1, bottom - top + 1)
+    power, inside, outside, count, top, bottom, left, right = _sum_squares(
+        image, background, mask, levels, np.zeros(mask.shape[1], np.uint8)
+    )
+    sums = (each / channels for each in (power, inside, outside))
+    box = Box(left // channels, top, (right - left + 1) // channels, bottom - top + 1)
+    return Energy(step.mask.size, count // channels, *sums), box if count else None
 
 
 @kernel
@@ -87,15 +83,15 @@ def _sum_squares(
     background: Pixels,
     mask: Pixels,
     levels: tuple[np.float32, np.float32],
-    profiles: tuple[Pixels, Pixels],
-) -> tuple[float, float, float]:
-    """Return the sums of `Energy` in one pass over memory.
+    columns: Pixels,
+) -> tuple[float, float, float, int, int, int, int, int]:
+    """Return the sums of `Energy`, the mask's count, and its first and last row and column.
 
-    `profiles` are overwritten with the mask's count in each row and its union over the rows.
+    `columns` is overwritten with the union of the mask's rows.
     Sums along a row are float32, for wide vectors; sums down the frame are float64.
     """
     black, gain = levels
-    rows, columns = profiles
+    total, top, bottom, left, right = 0, len(mask), 0, len(columns), 0
     zero = np.float32(0)
     power = inside = outside = 0.0
     for y in range(mask.shape[0]):
@@ -112,8 +108,12 @@ def _sum_squares(
         for x in range(mask.shape[1]):
             columns[x] |= mask[y, x]
             count = np.int32(count + mask[y, x])
-        rows[y] = count
+        if count:
+            total, top, bottom = total + int(count), min(top, y), y
         power += float(row_power)
         inside += float(row_inside)
         outside += float(row_outside)
-    return power, inside, outside
+    for x in range(len(columns)):
+        if columns[x]:
+            left, right = min(left, x), x
+    return power, inside, outside, total, top, bottom, left, right

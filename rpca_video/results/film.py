@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from rpca_video.report.html.pictures import Shot, as_jpeg, shrink
 from rpca_video.results import pictures
 from rpca_video.separation.step import Step
-from rpca_video.video import Source, to_rgb8
+from rpca_video.video import Source
+from rpca_video.video.convert import convert, rgb8
 
 MOST_SHOTS = 120  # Evenly spaced, which keeps the page to a few megabytes.
 PANEL_SIDE = 420  # Pixels: three panels fill a laptop's screen.
@@ -26,13 +29,13 @@ class Film:
         self._firsts.setdefault(step.scene, step.frame.index)
         if not self._wanted(step.frame.index, step.scene):
             return
-        layout = self._source.layout
-        drawn = pictures.background(step, layout), pictures.foreground(step, layout)
+        small, layout = pictures.shrunk(step, self._source.layout, PANEL_SIDE)
+        drawn = pictures.background(small, layout), pictures.foreground(small, layout)
         panels = [
-            shrink(to_rgb8(pixels, self._source), PANEL_SIDE)
-            for pixels in (step.frame.pixels, *drawn)
+            convert(pixels, layout, rgb8(layout), self._source.colour)
+            for pixels in (small.frame.pixels, *drawn)
         ]
-        share = float(step.mask.mean())
+        share = np.count_nonzero(step.mask) / step.mask.size
         self.shots.append(
             Shot(
                 step.frame.index,

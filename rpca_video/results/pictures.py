@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import cv2
 import numpy as np
 
-from rpca_video.clip import Layout, Pixels
+from rpca_video.clip import Frame, Layout, Pixels
 from rpca_video.separation.colour import to_layout_type
 from rpca_video.separation.step import Step
 from rpca_video.video.colour import NEUTRAL_CHROMA
@@ -39,6 +39,8 @@ def background(step: Step, layout: Layout) -> Pixels:
 
 def foreground(step: Step, layout: Layout) -> Pixels:
     """The input where the mask is on, and black elsewhere."""
+    if not step.mask.any():
+        return _black_frame(layout)
     picture = _black_frame(layout).copy()
     masks: list[Pixels] = [step.mask.view(np.uint8)]
     if layout.kind == "yuv420":
@@ -87,13 +89,34 @@ def compare(step: Step, layout: Layout) -> Pixels:
     return picture
 
 
+def shrunk(step: Step, layout: Layout, side: int) -> tuple[Step, Layout]:
+    """Return the step with no side much longer than this, and its layout."""
+    scale, multiple = side / max(layout.width, layout.height), 1 + (layout.kind == "yuv420")
+    if scale >= 1:
+        return step, layout
+    size = [multiple * max(1, round(n * scale / multiple)) for n in (layout.width, layout.height)]
+    small = replace(layout, width=size[0], height=size[1])
+
+    def shrink(pixels: Pixels) -> Pixels:
+        out = np.empty(small.shape, pixels.dtype)
+        for plane, target in zip(layout.planes(pixels), small.planes(out), strict=True):
+            # Averaging areas is slow but for whole factors, so it takes only the last halving.
+            double = cv2.resize(plane, (2 * target.shape[1], 2 * target.shape[0]))
+            cv2.resize(double, target.shape[1::-1], target, interpolation=cv2.INTER_AREA)
+        return out
+
+    frame = Frame(step.frame.index, step.frame.time, partial(shrink, step.frame.pixels))
+    mask = cv2.resize(step.mask.view(np.uint8), size).view(np.bool_)
+    return Step(frame, shrink(step.background), mask, scene=step.scene), small
+
+
 def signed_foreground(step: Step) -> Pixels:
     """Input minus background, as float32."""
     difference: Pixels = np.subtract(step.picture, step.background, dtype=np.float32)
     return difference
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)  # The clip's layout, and a preview's.
 def _black_frame(layout: Layout) -> Pixels:
     frame = np.full(layout.shape, layout.black, layout.dtype)
     for chroma in layout.planes(frame)[1:]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from functools import partial
 
+from rpca_video.compute.threads import serial_blas, serial_opencv
 from rpca_video.options import SeparationOptions
 from rpca_video.separation.doubts import watch_foreground
 from rpca_video.separation.matrix import separate_matrix
@@ -17,7 +18,7 @@ from rpca_video.separation.step import Step, Summary, Task
 __all__ = ["Step", "Summary", "Task", "separate_clip"]
 
 
-def separate_clip(task: Task, options: SeparationOptions, summary: Summary) -> Iterator[Step]:
+def separate_clip(task: Task, options: SeparationOptions, summary: Summary) -> Generator[Step]:
     """Yield one step for each frame, in order, and fill `summary` on the way."""
     method = {"auto": separate_offline, "online": separate_online}.get(
         options.method, separate_matrix
@@ -29,4 +30,5 @@ def separate_clip(task: Task, options: SeparationOptions, summary: Summary) -> I
         steps = restore_online(task, separate)
     else:
         steps = separate(task)
-    return watch_foreground(steps, summary)
+    with serial_blas(), serial_opencv():
+        yield from watch_foreground(steps, summary)

@@ -18,7 +18,7 @@ import numpy as np
 
 from rpca_video.clip import Frame, Pixels
 from rpca_video.compute.memory import available_memory
-from rpca_video.compute.threads import map_ahead, parallel_map
+from rpca_video.compute.threads import batch_size, map_ahead, parallel_map
 from rpca_video.options import SeparationOptions
 from rpca_video.separation import doubts
 from rpca_video.separation.lasting import find_fixtures
@@ -35,8 +35,8 @@ from rpca_video.separation.step import Stay, Step, Summary, Task
 
 PART_FRAMES = 6000  # A few minutes of video, in which the sun's shadows hardly move.
 CLEAR_OUTLINE = 0.5  # The seam score of someone resting; drift in the light has less.
-BATCH_PIXELS = 500_000  # Small frames go to a core several at a time, to spread the handover.
-MAX_BATCH = 16
+# Smaller frames are mostly Python's work, and threads would only hand its lock to and fro.
+MIN_PARALLEL_PIXELS = 30_000
 UNKNOWN_BACKGROUND = (
     "the picture of the empty scene resembles none of the clip's scenes, so it was not used;"
     " --scenes 1 applies it to the whole clip"
@@ -47,7 +47,7 @@ def separate_offline(task: Task, options: SeparationOptions, summary: Summary) -
     """Yield the clip's steps in memory that does not grow with its length."""
     wishes = Wishes(options.sensitivity, task.ignore, task.unrounded)
     layout = task.clip.layout
-    batch = int(np.clip(BATCH_PIXELS // (layout.width * layout.height), 1, MAX_BATCH))
+    apply = map_ahead if layout.width * layout.height >= MIN_PARALLEL_PIXELS else map
 
     def separate(part: _Part, batch: Sequence[Frame]) -> list[Step]:
         return [
@@ -57,8 +57,8 @@ def separate_offline(task: Task, options: SeparationOptions, summary: Summary) -
 
     frames = task.clip.frames()
     for part in _Planner(task, options, summary).parts():
-        batches = _batches(islice(frames, part.length), batch)
-        for steps in map_ahead(partial(separate, part), batches):
+        batches = _batches(islice(frames, part.length), batch_size(layout.width, layout.height))
+        for steps in apply(partial(separate, part), batches):
             yield from steps
 
 

@@ -73,6 +73,8 @@ def reformat(
     """Return the frame in another pixel format, range and (width, height)."""
     width, height = size or (frame.width, frame.height)
     method = Interpolation.AREA if width < frame.width else Interpolation.BICUBIC
+    if (width, height) == (frame.width, frame.height):  # Only the colour planes are resampled.
+        method = Interpolation.BILINEAR
     return frame.reformat(
         width,
         height,

@@ -7,13 +7,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from rpca_video.clip import Layout, Pixels
+from rpca_video.clip import OPENCV_DEPTHS, UINT8, Layout, Pixels
 from rpca_video.video.colour import NEUTRAL_CHROMA, Colour, rgb_to_yuv, yuv_to_rgb
-
-UINT8 = np.dtype(np.uint8)
-UINT16 = np.dtype(np.uint16)
-FLOAT32 = np.dtype(np.float32)
-_OPENCV_DEPTHS = {UINT8: cv2.CV_8U, UINT16: cv2.CV_16U, FLOAT32: cv2.CV_32F}
 
 
 def rgb8(layout: Layout) -> Layout:
@@ -56,5 +51,5 @@ def _relevel(pixels: Pixels, layout: Layout, target: Layout) -> Pixels:
     gain = (target.white - target.black) / (layout.white - layout.black)
     offset = target.black - gain * layout.black
     return np.asarray(
-        cv2.addWeighted(pixels, gain, pixels, 0, offset, dtype=_OPENCV_DEPTHS[target.dtype])
+        cv2.addWeighted(pixels, gain, pixels, 0, offset, dtype=OPENCV_DEPTHS[target.dtype])
     )

@@ -22,13 +22,13 @@ def median(pictures: Pixels) -> Pixels:
 def ranked(pictures: Pixels, quantile: float, most: int) -> Pixels:
     """Return a pixelwise quantile of up to `most` pictures, evenly spaced along the first axis."""
     order = list(pictures[np.unique(np.linspace(0, len(pictures) - 1, most).astype(int))])
-    wanted = int(quantile * len(order))
+    wanted, spare = int(quantile * len(order)), np.empty_like(order[0])
     # A bubble sort of whole pictures, which is ten times as fast as np.quantile.
     for start in range(wanted + 1):
         for i in range(len(order) - 1, start, -1):
-            low = np.minimum(order[i - 1], order[i])
+            np.minimum(order[i - 1], order[i], out=spare)
             np.maximum(order[i - 1], order[i], out=order[i])
-            order[i - 1] = low
+            order[i - 1], spare = spare, order[i - 1]
     return np.asarray(order[wanted])
 
 
@@ -40,16 +40,18 @@ def weighted_mean(weighted: Iterable[tuple[Pixels, Pixels]], fallback: Pixels) -
     sums, total = fallback * np.float32(FALLBACK_WEIGHT), None
     for picture, weights in weighted:
         if total is None:
-            total = np.full(weights.shape, FALLBACK_WEIGHT, np.float32)
+            total = np.full(weights.size, FALLBACK_WEIGHT, np.float32)
         planes = -1, weights.size
-        _accumulate(picture.reshape(planes), weights.ravel(), sums.reshape(planes), total.ravel())
-    return fallback if total is None else np.divide(sums, total, out=sums)
+        _accumulate(picture.reshape(planes), weights.ravel(), sums.reshape(planes), total)
+    if total is None:
+        return fallback
+    return np.divide(sums, total.reshape(weights.shape), out=sums)
 
 
 @kernel
 def _accumulate(planes: Pixels, weights: Pixels, sums: Pixels, total: Pixels) -> None:
     for plane in range(len(planes)):
+        once = np.float32(plane == 0)
         for i in range(len(weights)):
             sums[plane, i] += np.float32(weights[i]) * planes[plane, i]
-    for i in range(len(weights)):
-        total[i] += np.float32(weights[i])
+            total[i] += np.float32(weights[i]) * once

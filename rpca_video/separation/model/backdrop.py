@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rpca_video.clip import Layout, Mask, Pixels
+from rpca_video.clip import FLOAT32, Layout, Mask, Pixels
 from rpca_video.compute.threads import parallel_map
 from rpca_video.options import SolverOptions
-from rpca_video.separation.model.canvas import FLOAT, Canvas, View, warp_frame
+from rpca_video.separation.model.canvas import Canvas, View, warp_frame
 from rpca_video.separation.model.fitting import Fit, Model
 from rpca_video.separation.model.grid import PEDESTAL, Grid
 from rpca_video.separation.model.learning import Lesson, learn
@@ -48,7 +48,7 @@ class Backdrop:
     ) -> tuple[Pixels, Mask]:
         """Return a frame's background and mask, given both on the grid."""
         grid = self.canvas.grid
-        dtype = FLOAT if wishes.unrounded else grid.layout.dtype
+        dtype = FLOAT32 if wishes.unrounded else grid.layout.dtype
         background = self.canvas.paint(fit.background, fit.motion, dtype)
         mask = enlarge_mask(grid, small, pixels, background)
         return background, mask if wishes.ignore is None else mask > wishes.ignore

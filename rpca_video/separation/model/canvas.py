@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from rpca_video.clip import Pixels
+from rpca_video.clip import FLOAT32, Pixels
 from rpca_video.compute.jit import kernel
 from rpca_video.compute.threads import map_ahead
 from rpca_video.separation.colour import to_layout_type
@@ -21,7 +21,6 @@ from rpca_video.separation.model.averages import weighted_mean
 from rpca_video.separation.model.grid import PEDESTAL, Grid, Image, storage_limits
 from rpca_video.separation.model.visibility import SEEN
 
-FLOAT = np.dtype(np.float32)
 PLATE_FRAMES = 8  # Averaged for the detail, which cuts its noise to a third,
 COVER_FRAMES = 8  # with up to this many more that show what those all hide.
 
@@ -42,11 +41,11 @@ class Canvas:
         self.grid, self.plate = grid, plate
         # For the first plane, and for Cb and Cr where those are planes of their own.
         self._pedestals = np.array(
-            [PEDESTAL * grid.level - grid.layout.black, PEDESTAL, PEDESTAL], FLOAT
+            [PEDESTAL * grid.layout.level - grid.layout.black, PEDESTAL, PEDESTAL], FLOAT32
         )
         if grid.factor > 1:
-            small = grid.channels(grid.reduce(plate), FLOAT)
-            least = np.float32(PEDESTAL * grid.level / 2)
+            small = grid.channels(grid.reduce(plate), FLOAT32)
+            least = np.float32(PEDESTAL * grid.layout.level / 2)
             self._inverses = [
                 1 / np.maximum(plane + pedestal, least)
                 for plane, pedestal in zip(small, self._pedestals, strict=False)
@@ -57,14 +56,14 @@ class Canvas:
         cls, grid: Grid, mean: Image, views: Sequence[View], earlier: Canvas | None = None
     ) -> Canvas:
         """Average the views' detail. What none of them shows is `earlier`'s, or stays smooth."""
-        rough = earlier.paint(mean, None, FLOAT) if earlier else _enlarge(grid, mean, FLOAT)
+        rough = earlier.paint(mean, None, FLOAT32) if earlier else _enlarge(grid, mean, FLOAT32)
         if grid.factor > 1:
 
             def relit(view: View) -> tuple[Pixels, Pixels]:
                 pixels = view.pixels
                 if view.motion is not None:
                     pixels = warp_frame(grid, pixels, view.motion, steady=True)
-                return cls(grid, pixels).paint(mean, None, FLOAT), spread(grid, view.visible)
+                return cls(grid, pixels).paint(mean, None, FLOAT32), spread(grid, view.visible)
 
             rough = weighted_mean(map_ahead(relit, _choose(views)), rough)
         return cls(grid, to_layout_type(rough, grid.layout))
@@ -78,11 +77,11 @@ class Canvas:
             frame = _enlarge(grid, background, dtype)
         else:
             frame = np.empty(grid.layout.shape, dtype)
-            wanted = grid.channels(background, FLOAT)
+            wanted = grid.channels(background, FLOAT32)
             plates, outs = grid.layout.planes(self.plate), grid.layout.planes(frame)
             for i, factor in enumerate(grid.plane_factors):
                 rounding = 0.5 * (dtype.kind != "f")
-                settings = np.array([self._pedestals[i], rounding, *storage_limits(dtype)], FLOAT)
+                settings = np.array([self._pedestals[i], rounding, *storage_limits(dtype)], FLOAT32)
                 arrays = plates[i], wanted[i], self._inverses[i], outs[i]
                 plate, small, inverse, out = (array.reshape(len(array), -1) for array in arrays)
                 _relight(
@@ -110,10 +109,11 @@ def _pack(grid: Grid, smalls: Sequence[Pixels], interpolation: int) -> Pixels:
     for out, small, factor in zip(
         grid.layout.planes(frame), smalls, grid.plane_factors, strict=True
     ):
-        zoom = factor or 0.5
-        out[...] = cv2.resize(small, None, None, zoom, zoom, interpolation)[
-            : len(out), : out.shape[1]
-        ]
+        if factor <= 1:
+            cv2.resize(small, out.shape[1::-1], out, 0, 0, interpolation)
+        else:  # The grid's last cells may reach over the edge.
+            larger = cv2.resize(small, None, None, factor, factor, interpolation)
+            out[...] = larger[: len(out), : out.shape[1]]
     return frame
 
 
@@ -161,22 +161,23 @@ def _relight(
     height, length = plate.shape
     rows, cells = wanted.shape
     padded = np.empty(cells + 2 * channels, np.float32)
+    middle, right = padded[channels:], padded[2 * channels :]
     upper, lower = np.empty(cells * side, np.float32), np.empty(cells * side, np.float32)
     for row in range(rows + 1):
         upper, lower = lower, upper
-        source = min(row, rows - 1)
+        target, scale = wanted[min(row, rows - 1)], inverse[min(row, rows - 1)]
         for i in range(cells):
-            padded[i + channels] = (wanted[source, i] + pedestal) * inverse[source, i]
+            middle[i] = (target[i] + pedestal) * scale[i]
         for i in range(channels):
-            padded[i], padded[cells + channels + i] = padded[i + channels], padded[cells + i]
+            padded[i], middle[cells + i] = middle[i], padded[cells + i]
         for cell in range(cells // channels):
             for k in range(side):
                 reach = np.float32((k + 0.5) / side - 0.5)
                 for channel in range(channels):
-                    i = cell * channels + channel
-                    other = padded[i] if reach < 0 else padded[i + 2 * channels]
-                    value = padded[i + channels] + abs(reach) * (other - padded[i + channels])
-                    lower[(cell * side + k) * channels + channel] = value
+                    i = np.uint64(cell * channels + channel)  # Unsigned needs no wrapping round.
+                    other = padded[i] if reach < 0 else right[i]
+                    value = middle[i] + abs(reach) * (other - middle[i])
+                    lower[np.uint64((cell * side + k) * channels + channel)] = value
         above = upper if row else lower
         for y in range(max(row * side - side // 2, 0), min(row * side + side - side // 2, height)):
             blend = np.float32((y + 0.5) / side + 0.5 - row)

@@ -21,7 +21,7 @@ def even_light(images: Image, trusted: Image) -> list[float]:
 
     def relight(meter: LightMeter, image: Image) -> float:
         light, _ = meter.measure(image)
-        meter.undo(light, image)
+        image[...] = meter.undo(light, image)
         return light.gain
 
     probes = trusted[:: max(1, len(trusted) // PROBES)].copy()
@@ -56,4 +56,5 @@ def steady(images: Image, trusted: Image) -> tuple[list[Motion | None], bool]:
 def _typical(images: Image) -> Image:
     """Return the image most like the others. A median would blur moves and mix lights."""
     thumbnails = images[:, 0, *lattice(*images.shape[2:])]
-    return np.asarray(images[np.abs(thumbnails - thumbnails[:, None]).sum(axis=(1, 2)).argmin()])
+    distances = [np.abs(thumbnails - thumbnail).sum() for thumbnail in thumbnails]
+    return np.asarray(images[np.argmin(distances)])

@@ -8,13 +8,14 @@ from typing import Protocol
 import numpy as np
 
 from rpca_video.clip import Pixels
+from rpca_video.compute.jit import brief_kernel
 from rpca_video.separation.model.alignment import Aligner, Motion, warp_image
 from rpca_video.separation.model.evidence import Traits, weigh
 from rpca_video.separation.model.grid import Image
 from rpca_video.separation.model.regions import draw_mask
 from rpca_video.separation.model.subspace import Subspace
 
-SUSPECT_MISFIT = 1.5  # A good fit leaves about 0.7; beyond this, see whether the camera moved.
+SUSPECT_MISFIT = 1.5  # Deviations of the noise. A good fit leaves a median of about 0.7.
 GAIN_POWER = 0.7  # Ripples grow with the light, and a sensor's noise with its square root.
 MIN_PICTURE_PIXELS = 16 * 16  # A smaller frame has no regions, so each pixel is judged alone,
 LONE_OUTLIER = 6.0  # at this many deviations of its noise.
@@ -42,7 +43,7 @@ class Fit:
     background: Image
     motion: Motion | None
     gain: float  # Its brightness, relative to the model's mean.
-    misfit: float  # The median residual on the view's edges, in deviations of their noise.
+    astray: bool  # Most of the view's edges do not fit, so the camera may have moved.
 
     def seen(self) -> Image:
         """Return the background as the displaced camera saw it."""
@@ -72,7 +73,7 @@ class Model:
     def fit(self, image: Image) -> Fit:
         """Fit the background to the image, ignoring whatever stands in front of it."""
         fit = None if self.shaky else self._fit_steady(image, None)
-        if fit is None or fit.misfit > SUSPECT_MISFIT:
+        if fit is None or fit.astray:
             motion = self.aligner.measure(image[0])
             if motion is not None:
                 return self._fit_steady(warp_image(image, motion, steady=True), motion)
@@ -80,10 +81,8 @@ class Model:
 
     def _fit_steady(self, image: Image, motion: Motion | None) -> Fit:
         background, gain = self.subspace.fit(image)
-        edges = self.aligner.edges
-        squares = (image.take(edges) - background.take(edges)) ** 2 / self.noise.take(edges)
-        squares.partition(len(squares) // 2)
-        return Fit(background, motion, gain, float(squares[len(squares) // 2]) ** 0.5)
+        planes = (each.reshape(-1) for each in (image, background, self.noise))
+        return Fit(background, motion, gain, _share_astray(*planes, self.aligner.edges) > 0.5)
 
     def mask(self, image: Image, fit: Fit, sensitivity: float) -> Pixels:
         """Return 1 for foreground and 0 for background, as uint8."""
@@ -99,3 +98,11 @@ class Model:
             *weigh(image, fit.seen(), noise, self.traits, sensitivity / fit.gain**GAIN_POWER),
             noise[0],
         )
+
+
+@brief_kernel
+def _share_astray(image: Pixels, background: Pixels, variance: Pixels, places: Pixels) -> float:
+    count = 0
+    for i in places:
+        count += (image[i] - background[i]) ** 2 > SUSPECT_MISFIT**2 * variance[i]
+    return count / len(places)

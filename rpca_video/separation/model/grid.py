@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import cv2
 import numpy as np
@@ -31,6 +32,7 @@ def length_scale(image: Image) -> float:
     return math.sqrt(image.shape[-1] * image.shape[-2] / REFERENCE_PIXELS)
 
 
+@cache
 def square(side: float) -> Pixels:
     """Return a structuring element with an odd side near this one."""
     return np.ones((int(side) | 1,) * 2, np.uint8)
@@ -71,14 +73,13 @@ def _average_boxes(plane: Pixels, box: tuple[int, ...], out: Pixels) -> None:
 @kernel
 def _mix(a: Pixels, b: Pixels, c: Pixels, matrix: Pixels, limits: Pixels, out: Pixels) -> None:
     """Overwrite each plane of `out` with its row of `matrix` times (a, b, c, 1), within limits."""
-    a, b, c = a.ravel(), b.ravel(), c.ravel()
-    low, high = limits
-    for channel in range(len(out)):
-        p, q, r, offset = matrix[channel]
-        line = out[channel].ravel()
-        for i in range(len(line)):
-            value = p * np.float32(a[i]) + q * np.float32(b[i]) + r * np.float32(c[i]) + offset
-            line[i] = min(max(value, low), high)
+    low, high = limits[0], limits[1]
+    for y in range(len(a)):
+        for channel in range(len(out)):
+            p, q, r, offset = matrix[channel]
+            for x in range(a.shape[1]):
+                value = p * np.float32(a[y, x]) + q * np.float32(b[y, x]) + r * np.float32(c[y, x])
+                out[channel, y, x] = min(max(value + offset, low), high)
 
 
 class Grid:
@@ -90,14 +91,13 @@ class Grid:
         # Even, so that a cell holds whole chroma samples.
         self.factor = 1 if excess <= 1 else 2 * math.ceil(excess / 2)
         self.shape = -(-layout.height // self.factor), -(-layout.width // self.factor)
-        self.level = (layout.white - layout.black) / 255  # One working level, in sample values.
         chroma = [self.factor // 2] * 2 if layout.kind == "yuv420" else []
         self.interleaved = 3 if layout.kind == "rgb" else 1
         self.plane_factors = [self.factor, *chroma]
 
         to_work = np.eye(4)
         to_work[:3, 3] = [-layout.black, -128, -128] if layout.kind == "yuv420" else -layout.black
-        to_work[:3] /= self.level
+        to_work[:3] /= layout.level
         if layout.kind == "rgb":
             to_work[:3] = _RGB_TO_YCC @ to_work[:3]
         self._from_work = np.linalg.inv(to_work)[:3].astype(np.float32)
@@ -134,6 +134,7 @@ class Grid:
         return [cv2.merge(list(out))] if self.layout.kind == "rgb" else list(out)
 
 
+@cache
 def storage_limits(dtype: np.dtype[np.generic]) -> Pixels:
     """Return the least and the greatest value of a frame's data type."""
     top = np.inf if dtype.kind == "f" else 256**dtype.itemsize - 1

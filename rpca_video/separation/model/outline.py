@@ -26,7 +26,7 @@ def enlarge_mask(grid: Grid, mask: Pixels, frame: Pixels, background: Pixels) ->
     cells = cv2.findNonZero(kinds)
     if cells is not None:
         padded = cv2.copyMakeBorder(mask, 1, 1, 1, 1, cv2.BORDER_REPLICATE).astype(np.float32)
-        clear = CLEAR_DIFFERENCE * grid.level * grid.interleaved
+        clear = CLEAR_DIFFERENCE * grid.layout.level * grid.interleaved
         _draw_cells(cells.reshape(-1, 2), kinds, padded, seen, kept, (0,) * grid.factor, clear, out)
     return out.view(np.bool_)
 

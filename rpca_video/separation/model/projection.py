@@ -35,8 +35,8 @@ class Projection:
         if self._robust:
             used = slice(None) if image[1:].any() else slice(image[0].size)
             terms = np.ascontiguousarray(self._basis[:, used])
-            robust_fit(terms, image.ravel()[used], weights)
-            robust_fit(terms, image.ravel()[used], weights)  # Least squares was a poor start.
+            for _ in range(2):  # Least squares is a poor start.
+                robust_fit(terms, image.ravel()[used].copy(), weights)
         return (weights @ self._basis).reshape(image.shape), 1.0
 
     def usual(self) -> Image:

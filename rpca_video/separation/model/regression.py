@@ -18,12 +18,12 @@ DAMPING = 1e-3  # Of each step, relative to full weight: what no inlier shows st
 def robust_fit(terms: Pixels, target: Pixels, weights: Pixels) -> None:
     """Improve `weights` so that `weights @ terms` fits `target`, by reweighted least squares.
 
-    `terms` is (weights, points); all are float32.
+    `terms` is (weights, points); all are float32. `target` is overwritten with the residual.
     """
     count, points = terms.shape
-    residual, trust, weighted = target.copy(), target.copy(), target.copy()
+    residual, trust, weighted = target, np.empty(points, np.float32), np.empty(points, np.float32)
     system = np.empty((count, count + 1))
-    step, ridge = np.empty(count, np.float32), np.empty(count)
+    step, ridge = np.empty(count, np.float32), np.empty(count, np.float32)
     for k in range(count):
         step[k] = weights[k]
         ridge[k] = DAMPING * _dot(terms[k], terms[k]) + 1e-9
@@ -43,6 +43,7 @@ def robust_fit(terms: Pixels, target: Pixels, weights: Pixels) -> None:
         _solve_symmetric(system, step)
         for k in range(count):
             weights[k] += step[k]
+    _subtract(terms, step, residual)
 
 
 @kernel

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from rpca_video.clip import Pixels
-from rpca_video.compute.jit import kernel
+from rpca_video.compute.jit import brief_kernel, kernel
 from rpca_video.separation.model.grid import Image
 from rpca_video.separation.model.light import LightMeter
 from rpca_video.separation.model.regression import robust_fit
@@ -22,7 +22,6 @@ class Subspace:
         self._noise = noise
         self._meter = LightMeter(mean)
         points = self._meter.points
-        self._mean = mean.take(points)
         self._trust = noise.reshape(2, -1)[:, points[0]][[0, 1, 1]] ** -0.5
         terms = [(component.take(points) * self._trust).ravel() for component in components]
         self._terms = np.array(terms, np.float32).reshape(len(components), points.size)
@@ -37,16 +36,14 @@ class Subspace:
 
     def fit(self, image: Image) -> tuple[Image, float]:
         """Return the image's background, and its brightness relative to the mean's."""
-        light, seen = self._meter.measure(image)
+        light, rest = self._meter.measure(image)
         weights = self._states[0].copy()
         if len(weights):
-            target = ((seen - self._mean) * self._trust).ravel()
+            target = (rest * self._trust).ravel()
             weights[:] = self._states[_nearest(self._state_points, target)]
             robust_fit(self._terms, target, weights)
             weights = weights.clip(*self._range)  # Far outside all that was seen is an object.
-        background = _combine(self.mean, self.components, weights)
-        self._meter.apply(light, background)
-        return background, light.gain
+        return self._meter.apply(light, self._combine(weights)), light.gain
 
     def with_mean(self, mean: Image) -> Subspace:
         """Return a copy with another mean."""
@@ -54,11 +51,19 @@ class Subspace:
 
     def usual(self) -> Image:
         """Return the background as it usually was."""
-        weights = np.quantile(self._states, 0.5, axis=0, method="nearest")
-        return _combine(self.mean, self.components, weights)
+        return self._combine(np.quantile(self._states, 0.5, axis=0, method="nearest"))
+
+    def _combine(self, weights: Pixels) -> Image:
+        if not len(weights):
+            return self.mean
+        out = np.empty_like(self.mean)
+        rows = -1, out.shape[2]
+        components = self.components.reshape(len(weights), *rows)
+        _add_components(self.mean.reshape(rows), components, weights, out.reshape(rows))
+        return out
 
 
-@kernel
+@brief_kernel
 def _nearest(candidates: Pixels, target: Pixels) -> int:
     """Return the row closest to `target`, by a distance that saturates for outliers."""
     best, least = 0, np.inf
@@ -72,15 +77,11 @@ def _nearest(candidates: Pixels, target: Pixels) -> int:
 
 
 @kernel
-def _combine(mean: Image, components: Image, weights: Pixels) -> Image:
-    out = np.empty_like(mean)
-    for channel in range(3):
-        for y in range(mean.shape[1]):
-            line, base = out[channel, y], mean[channel, y]
-            for x in range(len(line)):
-                line[x] = base[x]
-            for k in range(len(components)):
-                weight, component = weights[k], components[k, channel, y]
-                for x in range(len(line)):
-                    line[x] += weight * component[x]
-    return out
+def _add_components(mean: Pixels, components: Pixels, weights: Pixels, out: Pixels) -> None:
+    for y in range(len(out)):
+        for x in range(out.shape[1]):
+            out[y, x] = mean[y, x]
+        for k in range(len(weights)):
+            weight = weights[k]
+            for x in range(out.shape[1]):
+                out[y, x] += weight * components[k, y, x]

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from rpca_video.clip import Pixels
+from rpca_video.compute.threads import parallel_map
 from rpca_video.separation.model.averages import median
 from rpca_video.separation.model.grid import Image, length_scale, square
 from rpca_video.separation.model.seams import distance, exceeds
@@ -29,7 +30,7 @@ def admit_own_shadows(
     order, count = np.argsort(gains), int(EXTREME * len(gains))
     if count < MIN_SAMPLES or gains[order[-count]] < MIN_CHANGE * gains[order[count - 1]]:
         return False
-    dim, bright = median(images[order[:count]]), median(images[order[-count:]])
+    dim, bright = parallel_map(lambda some: median(images[some]), (order[:count], order[-count:]))
     changed = exceeds(distance(dim, bright), tolerance)
     regions, labels = cv2.connectedComponents(changed)
     inside = cv2.erode(changed, square(3)) > 0
@@ -44,7 +45,11 @@ def admit_own_shadows(
 
     near = cv2.dilate(shadows.view(np.uint8), square(2 * MARGIN * length_scale(dim))) > 0
     low, high = np.minimum(dim, bright), np.maximum(dim, bright)
-    for image, weights in zip(images, visible, strict=True):
-        covered = exceeds(distance(image, np.clip(image, low, high)), tolerance)
-        weights[near > cv2.dilate(covered, square(MARGIN * length_scale(dim)))] = SEEN
+
+    def admit(i: int) -> None:
+        between = np.maximum(images[i], low)  # np.clip is several times slower.
+        covered = exceeds(distance(images[i], np.minimum(between, high, out=between)), tolerance)
+        visible[i][near > cv2.dilate(covered, square(MARGIN * length_scale(dim)))] = SEEN
+
+    parallel_map(admit, range(len(images)))
     return True

@@ -11,10 +11,8 @@ from typing import Any
 import av
 from av.container import InputContainer
 
-from rpca_video.compute.threads import thread_count
 from rpca_video.video.readers.container import demuxer_name, main_stream, open_container
 
-_MOST_THREADS = 8  # Each holds frames of its own, and more no longer help.
 _END_SLACK = 0.5  # Seconds, beyond one frame, by which muxers may overstate a duration.
 
 
@@ -23,10 +21,10 @@ class _ThreadedDecodingError(Exception):
 
 
 class Decoder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, threads: int) -> None:
         self.met_damage = False
         self._path = path
-        self._threads = min(thread_count(), _MOST_THREADS)
+        self._threads = threads
 
     def frames(self, near: int | None = None) -> Generator[av.VideoFrame]:
         """Yield frames from the start, or from the key frame before the timestamp `near`."""

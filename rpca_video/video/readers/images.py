@@ -12,9 +12,8 @@ import imageio.v3 as iio
 import numpy as np
 from PIL import ExifTags, Image
 
-from rpca_video.clip import Pixels
+from rpca_video.clip import UINT8, UINT16, Pixels
 from rpca_video.errors import InputError
-from rpca_video.video.convert import UINT8, UINT16
 from rpca_video.video.paths import TIFF_SUFFIXES
 from rpca_video.video.readers.reader import SIZE_LIMIT
 from rpca_video.video.readers.stack import Stack, UnreadableFrameError

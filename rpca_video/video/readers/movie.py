@@ -13,6 +13,7 @@ from pathlib import Path
 import av
 
 from rpca_video.clip import Pixels
+from rpca_video.compute.threads import codec_threads
 from rpca_video.errors import InputError
 from rpca_video.video.levels import SAMPLED_FRAMES, judge_levels
 from rpca_video.video.readers.container import demuxer_name, main_stream, open_container
@@ -51,7 +52,7 @@ class MovieReader(Reader):
             self._seconds = Fraction(container.duration or 0, av.time_base)
             self.expected_frames = stream.frames or round(self._seconds * self.frame_rate) or None
             aspect = as_fraction(stream.sample_aspect_ratio) or Fraction(1)
-        self._decoder = Decoder(path)
+        self._decoder = Decoder(path, codec_threads(*stated_size))
         first = self._decoder.first_frame()
         if first is None:
             raise InputError(

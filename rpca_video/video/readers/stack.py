@@ -13,10 +13,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from rpca_video.clip import Layout, Pixels
+from rpca_video.clip import FLOAT32, UINT8, UINT16, Layout, Pixels
 from rpca_video.errors import InputError
 from rpca_video.video.colour import FULL_LEVELS
-from rpca_video.video.convert import FLOAT32, UINT8, UINT16, convert
+from rpca_video.video.convert import convert
 from rpca_video.video.levels import SAMPLED_FRAMES, judge_levels
 from rpca_video.video.readers.reader import NOMINAL_RATE, Picture, Reader, Request, check_size
 

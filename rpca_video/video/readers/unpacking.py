@@ -10,9 +10,8 @@ import cv2
 import numpy as np
 from av.video.plane import VideoPlane
 
-from rpca_video.clip import Layout, Pixels
+from rpca_video.clip import UINT8, UINT16, Layout, Pixels
 from rpca_video.video.colour import FULL_LEVELS, LIMITED_LEVELS, Colour, is_full_range, reformat
-from rpca_video.video.convert import UINT8, UINT16
 from rpca_video.video.readers.reader import Request
 
 _PLANAR_FORMATS = "yuv420p", "yuvj420p"

@@ -8,10 +8,10 @@ from pathlib import Path
 import av
 import numpy as np
 
-from rpca_video.clip import Layout, Pixels
+from rpca_video.clip import UINT8, UINT16, Layout, Pixels
 from rpca_video.errors import OutputError
 from rpca_video.video.colour import LIMITED_LEVELS, RGB_MATRIX, Colour, reformat
-from rpca_video.video.convert import UINT8, UINT16, convert
+from rpca_video.video.convert import convert
 from rpca_video.video.readers.reader import MAX_SIDE
 from rpca_video.video.source import Source
 from rpca_video.video.writers.movie import Encoding, MovieSink
@@ -77,7 +77,7 @@ def prores_sink(path: Path, source: Source) -> MovieSink:
     stored = "yuva444p10le"
 
     def prepare(rgba: Pixels) -> av.VideoFrame:
-        frame = av.VideoFrame.from_ndarray(rgba, "rgba" if rgba.dtype == UINT8 else "rgba64le")
+        frame = _wrap(rgba, "rgba" if rgba.dtype == UINT8 else "rgba64le")
         return reformat(frame, stored, source.colour, full_range=False)
 
     width, height = source.layout.width, source.layout.height

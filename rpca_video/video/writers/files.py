@@ -15,6 +15,9 @@ from rpca_video.video.writers.writer import Sink
 
 Prepare = Callable[[Pixels], Pixels]
 
+# Differences from the row above: on video both quicker and smaller than OpenCV's own choice.
+_PNG_OPTIONS = cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP
+
 
 def write_png(path: Path, pixels: Pixels) -> None:
     """Write gray, RGB or RGBA, in 8 or 16 bits."""
@@ -22,7 +25,7 @@ def write_png(path: Path, pixels: Pixels) -> None:
         order = cv2.COLOR_RGB2BGR if pixels.shape[2] == 3 else cv2.COLOR_RGBA2BGRA
         pixels = cv2.cvtColor(pixels, order)
     # OpenCV's own file writing hides the cause of a failure.
-    path.write_bytes(cv2.imencode(".png", pixels)[1].data)
+    path.write_bytes(cv2.imencode(".png", pixels, _PNG_OPTIONS)[1].data)
 
 
 class PngSink(Sink):

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from rpca_video.clip import Layout, Pixels
-from rpca_video.errors import OptionError, writing_to
-from rpca_video.video.convert import UINT8, UINT16, convert, rgb8, unpacked
+from rpca_video.clip import UINT8, UINT16, Layout, Pixels
+from rpca_video.compute.threads import batch_size
+from rpca_video.errors import writing_to
+from rpca_video.video.convert import convert, rgb8, unpacked
 from rpca_video.video.source import Source
 from rpca_video.video.writers.codecs import ffv1_sink, h264_sink, prores_sink
 from rpca_video.video.writers.files import NpySink, PngSink, Prepare, TiffSink, write_png
@@ -22,8 +23,6 @@ _WHITE_16 = 65535.0
 
 def open_writer(folder: Path, name: str, format: str, source: Source, layout: Layout) -> Writer:
     """Open `name` in `folder` for frames in `layout`, with the source's clock and colours."""
-    if format not in _SUFFIXES:
-        raise OptionError(f"unknown format {format!r}; choose from {', '.join(_SUFFIXES)}")
     path = folder / (name + _SUFFIXES[format])
     sink: Sink
     with writing_to(path):
@@ -41,7 +40,7 @@ def open_writer(folder: Path, name: str, format: str, source: Source, layout: La
             f"{format} cannot hold {source.stored_dtype.name}: {layout.black:g} to "
             f"{layout.white:g} is stored as 0 to 65535; `separate --format tiff` keeps the values"
         )
-    return Writer(sink)
+    return Writer(sink, 1 if source.live else batch_size(layout.width, layout.height))
 
 
 def open_cutout_writer(folder: Path, format: str, source: Source) -> CutoutWriter:
@@ -54,7 +53,7 @@ def open_cutout_writer(folder: Path, format: str, source: Source) -> CutoutWrite
             sink = (PngSink if format == "png" else TiffSink)(path, np.asarray)
         else:
             sink = prores_sink(path, source)
-    return CutoutWriter(sink, _converter(source, source.layout, target), target.white)
+    return CutoutWriter(sink, _converter(source, source.layout, target))
 
 
 def open_array_writer(path: Path, frame_shape: tuple[int, ...]) -> ArrayWriter:

@@ -13,13 +13,12 @@ from pathlib import Path
 import av
 
 from rpca_video.clip import Pixels
-from rpca_video.compute.threads import thread_count
+from rpca_video.compute.threads import codec_threads
 from rpca_video.video.colour import Colour, range_tag
 from rpca_video.video.readers.container import file_url
 from rpca_video.video.source import Source
 from rpca_video.video.writers.writer import Sink
 
-_MOST_ENCODER_THREADS = 8  # Each holds frames of its own, and several encoders run at once.
 # Ticks per second. Fewer could not keep close frames apart; with more, MP4's 32-bit frame
 # durations would end before a pause of half an hour does.
 _FEWEST_TICKS, _MOST_TICKS = 1000, 1_200_000
@@ -79,8 +78,8 @@ class MovieSink(Sink):
         context.time_base = stream.time_base = Fraction(1, self._ticks)
         context.thread_type = "AUTO"
         # Live, an encoder that takes every core for a moment makes the next frame late.
-        cores = max(1, thread_count() // 2) if source.live else thread_count()
-        context.thread_count = min(cores, _MOST_ENCODER_THREADS)
+        threads = codec_threads(encoding.width, encoding.height)
+        context.thread_count = max(1, threads // 2) if source.live else threads
         self._tag(context)
 
     def put(self, pixels: Pixels, time: Fraction) -> None:

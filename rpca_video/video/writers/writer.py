@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Self
 
 import av
+import cv2
 import numpy as np
 
-from rpca_video.clip import Pixels
+from rpca_video.clip import Mask, Pixels
 from rpca_video.errors import writing_to
 
-_QUEUED_FRAMES = 3  # Enough to ride out an encoder's slow frames; 10 MB of 1080p planes.
+_QUEUED_BATCHES = 3  # Enough to ride out an encoder's slow frames; 10 MB of 1080p planes.
 
 Encoder = dict[str, str | int | None]
 
@@ -43,13 +44,16 @@ class Sink(ABC):
 class _QueuedWriter:
     """A context manager. Arrays given to `write` must not be changed afterwards."""
 
-    def __init__(self, sink: Sink) -> None:
+    def __init__(self, sink: Sink, batch: int = 1) -> None:
+        """The thread is given `batch` frames at a time."""
         self.path = sink.path
         self.encoder = sink.encoder
         self.warnings = sink.warnings
         self._sink = sink
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="rpca-video-writer")
         self._pending: deque[Future[None]] = deque()
+        self._batch_size = batch
+        self._batch: list[Callable[[], None]] = []
         self._closed = False
         self._failure: Exception | None = None
 
@@ -67,7 +71,7 @@ class _QueuedWriter:
         if self._closed:
             return
         try:
-            self._wait(room=0)
+            self._hand_over(room=0)
             with writing_to(self.path):
                 if self._failure:
                     raise self._failure
@@ -84,22 +88,26 @@ class _QueuedWriter:
                 self._sink.close(complete=False)
 
     def _submit(self, work: Callable[[], None]) -> None:
-        self._pending.append(self._thread.submit(self._attempt, work))
-        self._wait(room=_QUEUED_FRAMES)
+        self._batch.append(work)
+        if len(self._batch) == self._batch_size:
+            self._hand_over(room=_QUEUED_BATCHES)
 
-    def _attempt(self, work: Callable[[], None]) -> None:
-        """A sink that has failed gets no more frames: its next error would hide the cause."""
-        if self._failure is None:
-            try:
-                work()
-            except Exception as error:
-                self._failure = error
-                raise
-
-    def _wait(self, room: int) -> None:
+    def _hand_over(self, room: int) -> None:
+        self._pending.append(self._thread.submit(self._attempt, self._batch))
+        self._batch = []
         with writing_to(self.path):
             while len(self._pending) > room:
                 self._pending.popleft().result()
+
+    def _attempt(self, batch: list[Callable[[], None]]) -> None:
+        """A sink that has failed gets no more frames: its next error would hide the cause."""
+        if self._failure is None:
+            try:
+                for work in batch:
+                    work()
+            except Exception as error:
+                self._failure = error
+                raise
 
 
 class Writer(_QueuedWriter):
@@ -113,18 +121,14 @@ class ArrayWriter(_QueuedWriter):
 
 
 class CutoutWriter(_QueuedWriter):
-    def __init__(self, sink: Sink, to_rgb: Callable[[Pixels], Pixels], opaque: float) -> None:
+    def __init__(self, sink: Sink, to_rgb: Callable[[Pixels], Pixels]) -> None:
         super().__init__(sink)
         self._to_rgb = to_rgb
-        self._opaque = opaque
 
-    def write(self, pixels: Pixels, mask: Pixels, time: Fraction) -> None:
-        """Add a frame in the source's layout; it is opaque where `mask` is not zero."""
+    def write(self, pixels: Pixels, mask: Mask, time: Fraction) -> None:
+        """Add a frame in the source's layout; it is opaque where `mask` is true."""
         self._submit(lambda: self._sink.put(self._cut(pixels, mask), time))
 
-    def _cut(self, pixels: Pixels, mask: Pixels) -> Pixels:
-        rgb, shown = self._to_rgb(pixels), mask != 0
-        rgba = np.zeros((*shown.shape, 4), rgb.dtype)
-        rgba[shown, :3] = rgb[shown]
-        rgba[shown, 3] = self._opaque
-        return rgba
+    def _cut(self, pixels: Pixels, mask: Mask) -> Pixels:
+        rgba = cv2.cvtColor(self._to_rgb(pixels), cv2.COLOR_RGB2RGBA)
+        return np.asarray(cv2.copyTo(rgba, mask.view(np.uint8), np.zeros_like(rgba)))
