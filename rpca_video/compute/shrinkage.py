@@ -29,6 +29,7 @@ class Shrinker:
         self._blocking, self._offset, self._dtype, self.target = blocking, offset, dtype, target
         self.low_rank = blocking.zeros(dtype)
         self.singular_values: Array = np.empty(0)  # Those of `low_rank` above zero, descending.
+        self.coasting = False  # The coming step reuses the last one's singular vectors.
         grams = blocking.map_shares(lambda share: self._sweep(share, target)[0])
         self._gram: Array = np.asarray(sum(grams))
 
@@ -42,11 +43,27 @@ class Shrinker:
         squares = np.linalg.eigvalsh(self._whole_gram())[::-1]
         return np.asarray(np.sqrt(squares.clip(0)))
 
-    def step(self, threshold: float, update: Update, next_target: Target | None = None) -> Array:
-        """Overwrite `low_rank` with the thresholded target; return the totals of `update`."""
-        squares, vectors = np.linalg.eigh(self._whole_gram())
-        kept = squares > threshold**2
-        factors = self._factors(np.sqrt(squares[kept]), vectors[:, kept], threshold)
+    def step(
+        self,
+        threshold: float,
+        update: Update,
+        next_target: Target | None = None,
+        *,
+        coast: bool = False,
+    ) -> Array:
+        """Overwrite `low_rank` with the thresholded target; return the totals of `update`.
+
+        With `coast`, the next step reuses this one's singular vectors, which saves nearly half of
+        its work. It is then inexact, and its `singular_values` are this step's.
+        """
+        if self.coasting:
+            values = self.singular_values[::-1] + threshold
+        else:
+            squares, vectors = np.linalg.eigh(self._whole_gram())
+            kept = squares > threshold**2
+            values, self._vectors = np.sqrt(squares[kept]), vectors[:, kept]
+        self.coasting = coast
+        factors = self._factors(values, self._vectors, threshold)
         return self._advance(factors, update, next_target or self.target)
 
     def truncate(self, rank: int, update: Update) -> Array:
@@ -71,7 +88,8 @@ class Shrinker:
             return update(block)
 
         shares = self._blocking.map_shares(lambda share: self._sweep(share, next_target, rebuild))
-        self._gram = np.asarray(sum(gram for gram, _ in shares))
+        if not self.coasting:
+            self._gram = np.asarray(sum(gram for gram, _ in shares))
         self.target = next_target
         return np.asarray(np.sum([sums for _, share in shares for sums in share], axis=0))
 
@@ -100,6 +118,7 @@ class Shrinker:
             scratch[-1] = offset
             if rebuild is not None:
                 sums.append(rebuild(block, scratch))
-            target(block, scratch[:-1])
-            gram += np.matmul(scratch, scratch.T, out=product)
+            if not self.coasting:
+                target(block, scratch[:-1])
+                gram += np.matmul(scratch, scratch.T, out=product)
         return gram, sums

@@ -12,15 +12,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 
 import numpy as np
 
 from rpca_video.compute.blocks import Array
 from rpca_video.compute.jit import kernel
 from rpca_video.compute.shrinkage import Target
-from rpca_video.options import DEFAULT_TOL, SolverOptions
+from rpca_video.options import SolverOptions, stopping_rule
 from rpca_video.solvers.problem import Problem
 from rpca_video.solvers.result import Iterate
 from rpca_video.solvers.workspace import DOUBLE_RESOLUTION, SINGLE_RESIDUAL, Workspace
@@ -41,6 +42,10 @@ GAPPED_GROWTH = 0.3
 # S as soon as that costs the objective under this many times the tolerance.
 CLOSING_COST = 1500.0
 MAX_LEADING_SHARE = 10.0  # Or a pedestal under the data would inflate that objective.
+# On a matrix this large, every other iteration reuses the last one's singular vectors, until the
+# residual is down to both this size and this many tolerances. A slower growth makes up for it.
+COASTING_ENTRIES, COASTING_RESIDUAL, COASTING_TOLERANCES = 1_500_000, 1e-4, 30.0
+COASTING_GROWTH = 1.5
 NEGLIGIBLE = 4.0  # Entries of S below this many tolerances of the largest value are zero.
 
 
@@ -53,6 +58,7 @@ class Variant:
     relaxation: float = RELAXATION
     free: list[Array] | None = None  # Blocks that are true where S has no weight.
     stiffness: float = 1.0  # The weight of S elsewhere, in lambdas.
+    coasts: bool = False  # It may reuse singular vectors.
     # Rewrites a block of D before S is stepped, given its number, L, the state and the cut.
     refit: Callable[[int, Array, Array, float], None] | None = None
 
@@ -118,7 +124,7 @@ class _Iteration:
             data[block], state[block], free[block], np.array(cuts, out.dtype), out
         )
 
-    def step(self, growth: float) -> Array:
+    def step(self, growth: float, *, coast: bool) -> Array:
         """Take one iteration, grow the penalty, and return the sums of `_update`."""
         space, variant, cut = self._space, self._variant, self.cut
         settings = space.scalars(cut * variant.stiffness, 1 / growth, variant.relaxation, 0, 1)
@@ -130,7 +136,7 @@ class _Iteration:
             return _update(space.data[block], low_rank, state, self._free[block], settings)
 
         self.cut /= growth
-        return space.shrinker.step(cut / space.problem.lam, update, self._target())
+        return space.shrinker.step(cut / space.problem.lam, update, self._target(), coast=coast)
 
     def parts(self, closed: bool, negligible: float) -> tuple[Array, Array]:
         """Return L and S; when `closed`, S is all of D - L."""
@@ -150,24 +156,30 @@ class _Iteration:
         return space.parts(self._state)
 
 
-def iterate_variant(space: Workspace, variant: Variant, tol: float | None) -> Iterator[Iterate]:
+def iterate_variant(
+    space: Workspace, variant: Variant, options: SolverOptions
+) -> Iterator[Iterate]:
     """Yield inexact-ALM iterates."""
-    problem, tol = space.problem, tol or DEFAULT_TOL
+    problem, (tol, max_iter) = space.problem, stopping_rule("alm", options)
     growth = min(variant.growth, float(np.interp(problem.size, *SMALL_GROWTH)))
     iteration = _Iteration(space, variant)
-    while True:
+    far = True  # From the end, whose singular values must be exact.
+    for number in count(1):
         at_limit = iteration.cut / problem.lam < DOUBLE_RESOLUTION * space.norm
-        squares, absolutes, sparse_sum, support = iteration.step(1.0 if at_limit else growth)
+        exact = not space.shrinker.coasting
+        coast = variant.coasts and exact and far and 1 < number < max_iter - 1
+        squares, absolutes, sparse_sum, support = iteration.step(
+            1.0 if at_limit else growth, coast=coast
+        )
         values = space.shrinker.singular_values
         detail = values[1:].sum() + problem.lam * sparse_sum
         objective = detail + min(values[:1].sum(), MAX_LEADING_SHARE * detail)
         dense = support > problem.observed / 2
-        closed = (
-            dense and not space.small and problem.lam * absolutes < CLOSING_COST * tol * objective
-        )
+        cost, allowed = problem.lam * absolutes, CLOSING_COST * tol * objective
+        closed = dense and exact and not space.small and cost < allowed
         residual = 0.0 if closed else math.sqrt(squares) / space.norm
         yield Iterate(residual, values, partial(iteration.parts, closed, NEGLIGIBLE * tol))
-
+        far = residual > max(COASTING_RESIDUAL, COASTING_TOLERANCES * tol) and cost > allowed
         settled = residual < SINGLE_RESIDUAL and not dense
         space.keep_precise(iteration.cut / problem.lam, settled=settled)
 
@@ -179,10 +191,12 @@ def iterate_alm(
     space = Workspace(problem)
     level = float(np.abs(problem.offset).mean())
     first_cut = max(FIRST_CUT * space.deviation, MIN_FIRST_CUT * level)
-    gapped_growth = 1 + GAPPED_GROWTH * problem.observed / problem.size
-    growth = PENALTY_GROWTH if problem.missing is None else gapped_growth
-    variant = Variant(first_cut, growth, free=problem.missing, stiffness=stiffness)
-    return iterate_variant(space, variant, options.tol)
+    variant = Variant(first_cut, PENALTY_GROWTH, free=problem.missing, stiffness=stiffness)
+    if problem.missing is not None:
+        variant = replace(variant, growth=1 + GAPPED_GROWTH * problem.observed / problem.size)
+    elif stiffness == 1 and problem.size >= COASTING_ENTRIES:
+        variant = replace(variant, growth=COASTING_GROWTH, coasts=True)
+    return iterate_variant(space, variant, options)
 
 
 def iterate_completion(problem: Problem, options: SolverOptions) -> Iterator[Iterate]:

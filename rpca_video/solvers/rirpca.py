@@ -72,4 +72,4 @@ def iterate_rirpca(problem: Problem, options: SolverOptions) -> Iterator[Iterate
 
     first_cut = problem.lam * problem.spectral_norm() / FIRST_PENALTY
     variant = Variant(first_cut, PENALTY_GROWTH, relaxation=1.0, refit=refit)
-    return iterate_variant(space, variant, options.tol)
+    return iterate_variant(space, variant, options)
