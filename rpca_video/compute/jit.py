@@ -9,10 +9,13 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
+from functools import partial
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
+from filelock import FileLock
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
@@ -22,31 +25,49 @@ R = TypeVar("R")
 
 # What vectorised sums and fused multiply-adds need. NaN and infinity keep their meaning.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+COMPILE_NOTICE = "compiling for this machine and frame size; this takes some seconds, but only once"
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Logs why there is a pause. Numba sends this event only when its cache has no answer."""
+class _CompileListener(event.Listener):  # type: ignore[misc]
+    """Numba sends this event only when its cache has no answer."""
+
+    def __init__(self, react: Callable[[], object]) -> None:
+        self._react = react
 
     def on_start(self, started: event.Event) -> None:
         if started.data["dispatcher"].__module__.startswith("rpca_video"):
-            logging.getLogger(__name__).info(
-                "compiling for this machine; that takes some seconds, but only the first time"
-            )
+            self._react()
 
     def on_end(self, ended: event.Event) -> None:
         pass
 
 
-event.register("numba:compile", _CompileNotice())
+def when_compiling(react: Callable[[], object]) -> AbstractContextManager[object]:
+    """Within this context, call `react` before each kernel that has to be compiled."""
+    return cast(
+        "AbstractContextManager[object]",
+        event.install_listener("numba:compile", _CompileListener(react)),
+    )
 
 
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Loads machine code without setting up the compiler, which takes half a second."""
+event.register(
+    "numba:compile", _CompileListener(partial(logging.getLogger(__name__).info, COMPILE_NOTICE))
+)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, made quick to load from and safe for several processes to save to."""
 
     def load_overload(self, signature: object, context: Any) -> object:
+        """Numba's own method first sets up the whole compiler, which takes half a second."""
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
+
+    def save_overload(self, signature: object, code: object) -> None:
+        """Without the lock, two signatures of a kernel could be given one file."""
+        with suppress(OSError), FileLock(Path(self.cache_path, "kernels.lock")):  # A full disk.
+            super().save_overload(signature, code)
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
@@ -67,5 +88,5 @@ def _compile(function: Callable[P, R], *, nogil: bool) -> Callable[P, R]:
         function, nogil=nogil, fastmath=FAST_MATH, error_model="numpy", no_cfunc_wrapper=True
     )
     with suppress(RuntimeError):  # A read-only install with no writable cache folder.
-        compiled._cache = _QuickCache(function)
+        compiled._cache = _Cache(function)
     return cast("Callable[P, R]", compiled)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 from rpca_video.errors import OutputError, writing_to
+from rpca_video.options import SOLVER_SETTINGS
 from rpca_video.pipeline.job import Job, Progress, origin
 from rpca_video.pipeline.run import Material, Run
+from rpca_video.pipeline.warming import compiling_ahead
 from rpca_video.report.document import Report, to_json
 from rpca_video.report.frames import FrameTable
 from rpca_video.report.usage import MemoryWatch
@@ -39,7 +41,9 @@ def _fill(folder: Path, job: Job, progress: Progress) -> Report:
         material = Material(job.input, references.ignore, references.background, references.missing)
         run = Run(material, job.settings)
         film = Film(run.source) if "html" in run.output.write else None
+        modelled = job.settings.separation.method not in SOLVER_SETTINGS
         with (
+            compiling_ahead(run.source.layout) if modelled else nullcontext(),
             (folder / FRAMES_NAME).open("w", newline="", encoding="utf-8") as file,
             Outputs(folder, run.source, run.output) as outputs,
             closing(run.steps(progress)) as steps,
