@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rpca_video.clip import Layout, Mask, Pixels
+from rpca_video.clip import FLOAT32, Layout, Mask, Pixels
 from rpca_video.compute.memory import available_memory
 from rpca_video.errors import InputError, OptionError
 from rpca_video.options import (
@@ -27,7 +27,6 @@ from rpca_video.options import (
 )
 from rpca_video.pipeline.run import Material, Run
 from rpca_video.report.usage import MemoryWatch
-from rpca_video.results.pictures import signed_foreground
 
 T = TypeVar("T")
 PathName = str | os.PathLike[str]
@@ -122,25 +121,49 @@ def _as_path(value: PathName | T) -> Path | T:
 def _collect(run: Run, memory: MemoryWatch) -> Separation:
     layout = run.source.layout
     incomplete = "restored" in run.output.write
-    _check_room(layout, run.source.expected_frames or 0, float_arrays=3 if incomplete else 2)
-    # The true length is known only at the end. A bytearray grows in place, where stacking a
-    # list of frames would need the memory twice.
-    background, foreground, mask, restored = (bytearray() for _ in range(4))
+    expected = run.source.expected_frames or 0
+    _check_room(layout, expected, float_arrays=3 if incomplete else 2)
+    background, foreground, restored = (
+        _Pile(count, layout.shape, FLOAT32) for count in (expected, expected, expected * incomplete)
+    )
+    mask = _Pile(expected, (layout.height, layout.width), np.dtype(bool))
     with closing(run.steps()) as steps:
         for step, _, _ in steps:
-            background.extend(np.ascontiguousarray(step.background, np.float32).data)
-            foreground.extend(signed_foreground(step).data)
-            mask.extend(np.ascontiguousarray(step.mask).data)
+            background.next()[...] = step.background
+            np.subtract(step.picture, step.background, out=foreground.next(), dtype=FLOAT32)
+            mask.next()[...] = step.mask
             if incomplete:
-                restored.extend(np.ascontiguousarray(step.picture, np.float32).data)
+                restored.next()[...] = step.picture
     return Separation(
-        np.frombuffer(background, np.float32).reshape(-1, *layout.shape),
-        np.frombuffer(foreground, np.float32).reshape(-1, *layout.shape),
-        np.frombuffer(mask, np.bool_).reshape(-1, layout.height, layout.width),
+        background.whole(),
+        foreground.whole(),
+        mask.whole(),
         run.plate.copy(),
         run.report(memory),
-        np.frombuffer(restored, np.float32).reshape(-1, *layout.shape) if incomplete else None,
+        restored.whole() if incomplete else None,
     )
+
+
+class _Pile:
+    """An array of frames whose number is known only roughly until the last has come."""
+
+    def __init__(self, expected: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self._frames, self._count = np.empty((expected, *shape), dtype), 0
+
+    def next(self) -> Pixels:
+        """Return the next frame's place, which is valid until this is called again."""
+        if self._count == len(self._frames):
+            self._resize(self._count + self._count // 8 + 1)
+        self._count += 1
+        return np.asarray(self._frames[self._count - 1])
+
+    def whole(self) -> Pixels:
+        self._resize(self._count)
+        return self._frames
+
+    def _resize(self, count: int) -> None:
+        """In place, where a copy would need the memory twice."""
+        self._frames.resize((count, *self._frames.shape[1:]), refcheck=False)
 
 
 def _check_room(layout: Layout, frames: int, float_arrays: int) -> None:

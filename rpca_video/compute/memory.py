@@ -24,6 +24,14 @@ def available_memory() -> int:
     return max(0, int(min(free)))
 
 
+def reuse_freed_memory() -> None:
+    """Have glibc keep freed arrays for the next ones, rather than take fresh pages each time.
+
+    It keeps up to twice the largest block under 32 MB that it has seen freed; see mallopt(3).
+    """
+    bytes(30 * 2**20)
+
+
 def _cgroup_limits() -> list[int]:
     """Return the memory limits of this process's control groups and of their parents."""
     limits = []

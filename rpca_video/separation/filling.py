@@ -30,13 +30,12 @@ def fill_holes(image: Pixels, holes: Mask) -> Pixels:
 
 
 def overlay(image: Pixels, patch: Pixels, where: Mask) -> Pixels:
-    """Overwrite some pixels of `image` with those of `patch`, of the same type, and return it."""
+    """Overwrite some pixels of float32 `image` with those of `patch`, and return it."""
     flags = where.view(np.uint8)
     if image.ndim == 3:
         flags = cv2.merge([flags] * image.shape[2])
-    # Flat and contiguous, the choice is a vector blend; a branch on scattered holes is slow.
     flat = np.ascontiguousarray(image).reshape(-1)
-    _choose(flat, patch.ravel(), flags.ravel())
+    _choose(flat.view(np.int32), patch.ravel().view(np.int32), flags.ravel())
     if not image.flags.c_contiguous:
         image[...] = flat.reshape(image.shape)
     return image
@@ -44,9 +43,9 @@ def overlay(image: Pixels, patch: Pixels, where: Mask) -> Pixels:
 
 @kernel
 def _choose(values: Pixels, others: Pixels, where: Pixels) -> None:
+    """By arithmetic on the bits. A branch mispredicts, and a choice becomes a slow masked store."""
     for i in range(len(values)):
-        old, new = values[i], others[i]
-        values[i] = new if where[i] else old
+        values[i] += (others[i] - values[i]) * np.int32(where[i])
 
 
 def shrink_observed(image: Pixels, missing: Mask, size: tuple[int, int]) -> tuple[Pixels, Mask]:

@@ -168,9 +168,8 @@ def iterate_variant(
         at_limit = iteration.cut / problem.lam < DOUBLE_RESOLUTION * space.norm
         exact = not space.shrinker.coasting
         coast = variant.coasts and exact and far and 1 < number < max_iter - 1
-        squares, absolutes, sparse_sum, support = iteration.step(
-            1.0 if at_limit else growth, coast=coast
-        )
+        sums = iteration.step(1.0 if at_limit else growth, coast=coast)
+        squares, absolutes, sparse_sum, support = sums
         values = space.shrinker.singular_values
         detail = values[1:].sum() + problem.lam * sparse_sum
         objective = detail + min(values[:1].sum(), MAX_LEADING_SHARE * detail)

@@ -110,10 +110,13 @@ def _elect(
     top: int,
     bottom: int,
 ) -> int:
-    """Put the colour with the most votes in the plate; return how many pixels were decided."""
+    """Put the colour with the most votes in the plate; return how many pixels were decided.
+
+    Choices are made by arithmetic: keeping an old value would compile to a slow masked store.
+    """
     samples, _, _, width = images.shape
     stretches = min(CANDIDATES, samples)
-    scratch = np.empty((6, width), np.float32)
+    scratch = np.zeros((6, width), np.float32)
     luma, blue, red, votes = scratch[0], scratch[1], scratch[2], scratch[3]
     most, reach, voting = scratch[4], scratch[5], np.empty(samples, np.uint8)
     zero, one, chroma = np.float32(0), np.float32(1), np.float32(CHROMA_WEIGHT)
@@ -136,10 +139,10 @@ def _elect(
                     for channel in range(3):
                         line, candidate = images[i, channel, y], scratch[channel]
                         for x in range(width):
-                            value, kept = line[x], candidate[x]
-                            candidate[x] = value if np.float32(weight[x]) > votes[x] else kept
+                            wins = np.float32(np.float32(weight[x]) > votes[x])
+                            candidate[x] = wins * line[x] + (one - wins) * candidate[x]
                     for x in range(width):
-                        votes[x] = max(votes[x], np.float32(weight[x]))
+                        votes[x] += max(np.float32(weight[x]) - votes[x], zero)
             if not stands:
                 continue
             for x in range(width):
@@ -160,10 +163,10 @@ def _elect(
             for channel in range(3):
                 line, candidate = plate[channel, y], scratch[channel]
                 for x in range(width):
-                    value, kept = candidate[x], line[x]
-                    line[x] = value if votes[x] > most[x] else kept
+                    wins = np.float32(votes[x] > most[x])
+                    line[x] = wins * candidate[x] + (one - wins) * line[x]
             for x in range(width):
-                most[x] = max(most[x], votes[x])
+                most[x] += max(votes[x] - most[x], zero)
         for x in range(width):
             decided += most[x] > min_votes
     return decided

@@ -45,8 +45,11 @@ def _draw_cells(
     """Near the outline, a pixel leans to foreground if it differs by over half the cell's most."""
     side = len(box)
     height, width, channels = seen.shape
-    half = np.float32(0.5)
+    threshold = np.float32(0.5 + LEAN / 2)
     differences = np.empty((side, side), np.float32)
+    reaches = np.empty(side, np.float32)  # From a cell's centre, in cells.
+    for x in range(side):
+        reaches[x] = (x + 0.5) / side - 0.5
     for cell in range(len(cells)):
         column, row = cells[cell, 0], cells[cell, 1]
         top, left = row * side, column * side
@@ -57,7 +60,7 @@ def _draw_cells(
                 for x in range(wide):
                     line[x] = 1
             continue
-        most = clear
+        most = np.float32(clear)
         for y in range(tall):
             a, b = seen[top + y, left:], kept[top + y, left:]
             for x in range(wide):
@@ -65,17 +68,16 @@ def _draw_cells(
                 for channel in range(channels):
                     total += abs(np.float32(a[x, channel]) - np.float32(b[x, channel]))
                 differences[y, x] = total
-                most = max(most, float(total))
-        near = padded[row:, column:]
+                most = max(most, total)
+        near, weight = padded[row:, column:], np.float32(LEAN) / most
         for y in range(tall):
-            down = np.float32((y + 0.5) / side - 0.5)
+            down = reaches[y]
             other = 0 if down < 0 else 2
             west = near[1, 0] + abs(down) * (near[other, 0] - near[1, 0])
             middle = near[1, 1] + abs(down) * (near[other, 1] - near[1, 1])
             east = near[1, 2] + abs(down) * (near[other, 2] - near[1, 2])
             line = out[top + y, left:]
             for x in range(wide):
-                across = np.float32((x + 0.5) / side - 0.5)
+                across = reaches[x]
                 share = middle + abs(across) * ((west if across < 0 else east) - middle)
-                lean = differences[y, x] / most - half
-                line[x] = share + np.float32(LEAN) * lean > half
+                line[x] = share + weight * differences[y, x] > threshold

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from rpca_video.clip import Frame, Pixels
+from rpca_video.compute.memory import reuse_freed_memory
 from rpca_video.separation.colour import to_layout_type
 from rpca_video.separation.step import Step, Task
 from rpca_video.separation.views import ClipView
@@ -18,6 +19,7 @@ def separate_filled(
     task: Task, separate: Separate, fill: Callable[[Frame], Pixels]
 ) -> Iterator[Step]:
     """Yield steps whose frames are whole. A frame is filled only if the method loads it."""
+    reuse_freed_memory()  # Filling makes many large, short-lived arrays.
 
     def load(frame: Frame) -> Pixels:
         pixels = fill(frame)
