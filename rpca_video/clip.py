@@ -96,3 +96,21 @@ class Clip(Protocol):
         """A hint for progress and planning; only reading tells the true count."""
 
     def frames(self) -> Iterator[Frame]: ...
+
+
+class ClipView:
+    """Has the layout and about the length of `clip`, and starts each reading by `frames`."""
+
+    def __init__(self, clip: Clip, frames: Callable[[], Iterator[Frame]]) -> None:
+        self._clip, self._frames = clip, frames
+
+    @property
+    def layout(self) -> Layout:
+        return self._clip.layout
+
+    @property
+    def expected_frames(self) -> int | None:
+        return self._clip.expected_frames
+
+    def frames(self) -> Iterator[Frame]:
+        return self._frames()

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+DAMAGED_EXIT_CODE = 3  # A result was written, but from an input that could be read only in part.
+
 
 class RpcaVideoError(Exception):
     """Base of every expected failure; carries the command's exit code."""
@@ -24,6 +26,11 @@ class OptionError(RpcaVideoError, ValueError):
     """A senseless option, or one that does not apply to the chosen method."""
 
     exit_code = 2
+
+
+def about(path: Path, message: str) -> str:
+    """Return the message with the path before it, unless it names that already."""
+    return message if str(path) in message else f"{path}: {message}"
 
 
 def explain(error: Exception) -> RpcaVideoError:

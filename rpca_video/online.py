@@ -23,14 +23,11 @@ from rpca_video.options import (
     SolverOptions,
 )
 from rpca_video.pipeline.incomplete import find_stored
-from rpca_video.references.fit import Fit, Size
-from rpca_video.references.masks import read_region
-from rpca_video.references.scene import open_scene
+from rpca_video.pipeline.tracking import start_tracker
+from rpca_video.references.matching import ClipSize, Size
 from rpca_video.separation.colour import to_layout_type
-from rpca_video.separation.model.backdrop import Wishes
-from rpca_video.separation.online import Tracker
+from rpca_video.separation.online.tracker import Tracker
 from rpca_video.separation.restoration.online import Restorer
-from rpca_video.separation.sampling import empty_frames
 from rpca_video.separation.step import Summary
 from rpca_video.video import array_source
 
@@ -171,15 +168,15 @@ class OnlineSeparator:
 
     def _start(self, frame: Pixels) -> None:
         source = array_source(frame[None])
-        fit = Fit("the frame", Size.of(source.layout))
-        ignore = None if self._ignore is None else read_region(self._ignore, fit)
-        empty = []
-        if self._empty_scene is not None:
-            scene = open_scene(self._empty_scene, fit, source)
-            empty = empty_frames(scene)
-        wishes = Wishes(self._options.sensitivity, ignore)
-        tracker = Tracker(
-            source.layout, self._options, wishes, Summary(), live=self._live, empty=empty
+        clip_size = ClipSize("the frame", Size.of(source.layout))
+        tracker = start_tracker(
+            source,
+            clip_size,
+            self._options,
+            Summary(),
+            ignore=self._ignore,
+            background=self._empty_scene,
+            live=self._live,
         )
         self._model = _Model(source.layout, tracker)
         self._dtype: np.dtype[Any] = frame.dtype

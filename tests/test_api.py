@@ -1,9 +1,11 @@
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rpca_video as rv
+from rpca_video.video import Source
 from tests.application import names
 
 
@@ -29,6 +31,27 @@ def test_a_path_gives_what_the_command_writes(command, hopping_video):
     assert np.array_equal(result.background, np.load("separated/clip/background.npy"))
     assert np.array_equal(result.foreground, np.load("separated/clip/foreground.npy"))
     assert result.report["snr_db"] == report["snr_db"]
+
+
+@pytest.mark.parametrize("hint", [None, 3, 50])
+def test_the_result_has_the_frames_that_were_read_whatever_the_header_says(
+    hopping, monkeypatch, hint
+):
+    expected = rv.separate(hopping.frames)
+    monkeypatch.setattr(Source, "expected_frames", hint)
+    result = rv.separate(hopping.frames)
+    for name in ("background", "foreground", "mask"):
+        assert np.array_equal(getattr(result, name), getattr(expected, name))
+
+
+def test_opencv_gets_its_threads_back(hopping):
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(3)
+    try:
+        rv.separate(hopping.frames)
+        assert cv2.getNumThreads() == 3
+    finally:
+        cv2.setNumThreads(before)
 
 
 def test_ignore_and_background_may_be_arrays_and_follow_the_scale(hopping):

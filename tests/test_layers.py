@@ -18,7 +18,7 @@ ROWS = [
     {"separation"},
     {"solvers", "video"},
     {"compute"},
-    {"clip"},
+    {"clip", "progress"},
     {"options"},
     {"errors"},
 ]

@@ -2,6 +2,8 @@
 
 import gc
 import threading
+import tracemalloc
+from collections import deque
 
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from tests.live.rig import looped, wait_until
 
 def last_step(frames, **settings):
     with rv.OnlineSeparator(**settings) as online:
-        return [online.update(frame) for frame in frames][-1]
+        return deque(map(online.update, frames), maxlen=1)[0]
 
 
 def overlap(mask, truth):
@@ -119,3 +121,20 @@ def test_a_forgotten_separator_leaves_no_thread(hopping):
 def test_online_settings_are_checked(hopping, settings, words):
     with pytest.raises(rv.OptionError, match=words):
         rv.separate(hopping.frames, **settings)
+
+
+def test_max_memory_makes_the_model_smaller(hopping):
+    frames = [np.kron(frame[..., 0], np.ones((5, 5), np.uint8)) for frame in hopping.frames] * 3
+    truth = np.kron(hopping.masks[-1], np.ones((5, 5), bool))
+    last_step(frames[:20], max_memory=20 * 2**20)  # Loading kernels takes memory too.
+    peaks = []
+    for limit in (20 * 2**20, None):
+        tracemalloc.start()
+        try:
+            assert overlap(last_step(frames, max_memory=limit).mask, truth) > 0.8
+            peaks.append(tracemalloc.get_traced_memory()[1])
+        finally:
+            # Stopping while another thread allocates crashes Python 3.11.
+            wait_until(lambda: not any("refresh" in each.name for each in threading.enumerate()))
+            tracemalloc.stop()
+    assert peaks[0] < 20 * 2**20 < peaks[1] / 2

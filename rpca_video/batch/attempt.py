@@ -7,7 +7,8 @@ from dataclasses import replace
 from rpca_video.batch.outcome import Outcome
 from rpca_video.compute.threads import limit_threads
 from rpca_video.errors import RpcaVideoError, explain
-from rpca_video.pipeline.job import Job, Progress, no_progress
+from rpca_video.pipeline.job import Job
+from rpca_video.progress import Progress, no_progress
 
 
 def attempt(job: Job, progress: Progress = no_progress) -> Outcome:

@@ -8,8 +8,9 @@ from dataclasses import replace
 
 from rpca_video.batch.attempt import attempt_within, lost
 from rpca_video.batch.outcome import Outcome
+from rpca_video.compute.memory import default_memory
 from rpca_video.errors import OptionError, RpcaVideoError
-from rpca_video.pipeline.job import Job, default_memory
+from rpca_video.pipeline.job import Job
 
 # Seconds to wait for the scheduler: enough for a slow network, short enough for a typing error.
 CONNECT_TIMEOUT = 10

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from rpca_video.batch.table import read_rows
-from rpca_video.errors import OutputError, writing_to
+from rpca_video.errors import OutputError
 from rpca_video.results.record import PAGE_NAME, THUMBNAIL_NAME
-from rpca_video.results.staging import flush_to_disk, workspace
+from rpca_video.results.staging import replacing
 
 INDEX_NAME = "index.html"
 OUR_MARK = b'<meta name="generator" content="rpca-video">'
@@ -37,14 +37,10 @@ def update_index(folder: Path) -> None:
     """List every row of the folder's summary, the busiest first."""
     from rpca_video.report.html.rendering import render  # Only a batch with pages needs Jinja.
 
-    path = folder / INDEX_NAME
-    with writing_to(path), workspace(path) as staged:
+    with replacing(folder / INDEX_NAME) as draft:
         entries = [_entry(folder, row) for row in read_rows(folder)]
         entries.sort(key=lambda entry: 1 if entry.activity is None else -entry.activity)
-        draft = staged / INDEX_NAME
         render(INDEX_NAME, draft, entries=entries)
-        flush_to_disk(draft)
-        draft.replace(path)
 
 
 def _entry(folder: Path, row: dict[str, str]) -> Entry:

@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from rpca_video.errors import RpcaVideoError
+from rpca_video.errors import DAMAGED_EXIT_CODE, RpcaVideoError, about
 from rpca_video.report.document import Report
-
-DAMAGED_EXIT_CODE = 3
 
 
 @dataclass(frozen=True)
@@ -23,9 +21,7 @@ class Outcome:
     @classmethod
     def failure(cls, path: Path, folder: Path | None, error: RpcaVideoError) -> Outcome:
         """Make sure that the message is one line that names the input."""
-        message = " ".join(str(error).splitlines())
-        if str(path) not in message:
-            message = f"{path}: {message}"
+        message = about(path, " ".join(str(error).splitlines()))
         return cls(path, folder, "failed", error=type(error)(message))
 
     @property

@@ -17,8 +17,10 @@ from multiprocessing.connection import Connection, wait
 
 from rpca_video.batch.attempt import attempt_within, lost
 from rpca_video.batch.outcome import Outcome
+from rpca_video.compute.memory import default_memory
 from rpca_video.compute.threads import thread_count
-from rpca_video.pipeline.job import Job, Progress, default_memory
+from rpca_video.pipeline.job import Job
+from rpca_video.progress import Progress
 
 # A forked child would inherit the locks of BLAS's and FFmpeg's threads, but not the threads.
 CONTEXT = multiprocessing.get_context("spawn")

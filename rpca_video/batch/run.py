@@ -16,7 +16,8 @@ from rpca_video.batch.processes import run_on_processes
 from rpca_video.batch.table import SUMMARY_NAME, read_rows, update_summary
 from rpca_video.errors import RpcaVideoError, explain, writing_to
 from rpca_video.options import BatchOptions, Settings
-from rpca_video.pipeline.job import Job, Progress
+from rpca_video.pipeline.job import Job
+from rpca_video.progress import Progress
 from rpca_video.results.staging import sweep, workspace
 
 

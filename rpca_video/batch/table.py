@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from rpca_video.batch.outcome import Outcome
-from rpca_video.errors import OutputError, writing_to
-from rpca_video.results.staging import flush_to_disk, workspace
+from rpca_video.errors import OutputError
+from rpca_video.results.staging import replacing
 
 SUMMARY_NAME = "summary.csv"
 # Column, and where in the report its value is.
@@ -43,8 +43,7 @@ def read_rows(folder: Path) -> list[dict[str, Any]]:
 
 def update_summary(folder: Path, outcomes: list[Outcome]) -> None:
     """Add or renew the rows of `outcomes`, in one step that a concurrent run cannot undo."""
-    path = folder / SUMMARY_NAME
-    with writing_to(path), workspace(path) as staged:
+    with replacing(folder / SUMMARY_NAME) as draft:
         fresh = [_row(folder, outcome) for outcome in outcomes]
         inputs = {row["input"] for row in fresh}
         results = {row["result"] for row in fresh} - {""}
@@ -53,13 +52,10 @@ def update_summary(folder: Path, outcomes: list[Outcome]) -> None:
             for row in read_rows(folder)
             if row["input"] not in inputs and row["result"] not in results
         ]
-        draft = staged / SUMMARY_NAME
         with draft.open("w", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, COLUMNS, extrasaction="ignore")
             writer.writeheader()
             writer.writerows(sorted(kept + fresh, key=lambda row: row["input"]))
-        flush_to_disk(draft)
-        draft.replace(path)
 
 
 def _row(folder: Path, outcome: Outcome) -> dict[str, str]:

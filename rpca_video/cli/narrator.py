@@ -6,9 +6,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rpca_video.batch.outcome import DAMAGED_EXIT_CODE, Outcome
+from rpca_video.batch.outcome import Outcome
 from rpca_video.cli.console import complain, figure, note, say, warn
-from rpca_video.errors import RpcaVideoError
+from rpca_video.errors import DAMAGED_EXIT_CODE, RpcaVideoError, about
 from rpca_video.report.document import Report, to_json
 
 
@@ -28,7 +28,7 @@ class Narrator:
             return
         if outcome.status == "done" or outcome.damaged:
             for warning in outcome.report["warnings"]:
-                warn(warning if str(outcome.input) in warning else f"{outcome.input}: {warning}")
+                warn(about(outcome.input, warning))
         if self.as_json or self.quiet:
             return
         if outcome.status == "done":

@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from rpca_video.batch.outcome import DAMAGED_EXIT_CODE
 from rpca_video.cli import separate_options
 from rpca_video.cli.console import say, warn
 from rpca_video.cli.parameters import PATH, SectionedCommand, build
-from rpca_video.cli.stream_options import shared
+from rpca_video.cli.separate_options import shared
+from rpca_video.errors import DAMAGED_EXIT_CODE, about
 from rpca_video.options import ReadOptions, SeparationOptions
 from rpca_video.report.document import clock_time, to_json
 
@@ -44,7 +44,7 @@ def scenes(path: Path, as_json: bool, **values: Any) -> int:
     with closing(Bars(1, quiet=False)) as bars:
         found = list_scenes(path, reading, options, bars.advance)
     for warning in found["warnings"]:
-        warn(warning if str(path) in warning else f"{path}: {warning}")
+        warn(about(path, warning))
     if as_json:
         say(to_json(found))
     else:

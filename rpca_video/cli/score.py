@@ -8,6 +8,7 @@ import click
 
 from rpca_video.cli.console import figure, say
 from rpca_video.cli.parameters import PATH
+from rpca_video.report.document import to_json
 
 EXAMPLES = """\b
 Examples:
@@ -27,7 +28,6 @@ def score(result: Path, truth: Path, as_json: bool) -> None:
     recall and F-measure by the CDnet rules; backgrounds get AGE, bad pixels and PSNR.
     """
     from rpca_video.pipeline.score import score_result
-    from rpca_video.report.document import to_json
 
     scores = score_result(result, truth)
     if as_json:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -143,6 +144,15 @@ PARAMETERS: list[click.Parameter] = [
         help="For all jobs together, such as 4G.  [default: half of what is available]",
     ),
 ]
+
+
+def shared(name: str, **changes: object) -> Option:
+    """Return one of these options for a command that has only one method, so lists none."""
+    option = copy(next(each for each in PARAMETERS if each.name == name))
+    assert isinstance(option, Option)
+    option.help = option.help and option.help.partition(" For ")[0]
+    vars(option).update(changes)
+    return option
 
 
 def to_settings(values: dict[str, Any]) -> options.Settings:

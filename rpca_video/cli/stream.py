@@ -13,8 +13,9 @@ from rpca_video.cli.console import figure, note, say, warn
 from rpca_video.cli.parameters import SectionedCommand, build
 from rpca_video.cli.separate_options import to_settings
 from rpca_video.cli.stream_options import PARAMETERS
-from rpca_video.errors import OptionError
+from rpca_video.errors import DAMAGED_EXIT_CODE, OptionError
 from rpca_video.options import LIVE_OUTPUTS, StreamOptions
+from rpca_video.report.document import to_json
 
 if TYPE_CHECKING:
     from rpca_video.live.stream import Recorded
@@ -79,9 +80,6 @@ def _stop_signals() -> Iterator[Callable[[], bool]]:
 
 
 def _conclude(recorded: Recorded, *, as_json: bool, quiet: bool) -> int:
-    from rpca_video.batch.outcome import DAMAGED_EXIT_CODE
-    from rpca_video.report.document import to_json
-
     folder, report, failure = recorded
     clip, live = report["input"], report["stream"]
     if as_json:

@@ -2,25 +2,11 @@
 
 from __future__ import annotations
 
-from copy import copy
-
 import click
 
 from rpca_video import options
-from rpca_video.cli import separate_options
 from rpca_video.cli.notation import parse_seconds, parse_setting
-from rpca_video.cli.parameters import Option
-from rpca_video.cli.separate_options import output, reading
-
-
-def shared(name: str, **changes: object) -> Option:
-    """Return an option of `separate`, without its list of methods: a stream has only one."""
-    option = copy(next(each for each in separate_options.PARAMETERS if each.name == name))
-    assert isinstance(option, Option)
-    option.help = option.help and option.help.partition(" For ")[0]
-    vars(option).update(changes)
-    return option
-
+from rpca_video.cli.separate_options import output, reading, shared
 
 PARAMETERS: list[click.Parameter] = [
     click.Argument(["source"], default="0"),

@@ -24,6 +24,11 @@ def available_memory() -> int:
     return max(0, int(min(free)))
 
 
+def default_memory(limit: int | None = None) -> int:
+    """Half of what there is, which leaves the other half to codecs and other programs."""
+    return (limit or available_memory()) // 2
+
+
 def reuse_freed_memory() -> None:
     """Have glibc keep freed arrays for the next ones, rather than take fresh pages each time.
 

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from rpca_video.compute.blocks import Array, Blocking
+from rpca_video.compute.threads import parallel_blas
+
+PARALLEL_COLUMNS = 700  # From here, eigenvectors take longer than BLAS's threads spin afterwards.
 
 Target = Callable[[int, Array], None]  # Writes the numbered block of a matrix into the array.
 Update = Callable[[int], Sequence[float]]  # Uses a block of the result; returns sums.
@@ -59,7 +63,7 @@ class Shrinker:
         if self.coasting:
             values = self.singular_values[::-1] + threshold
         else:
-            squares, vectors = np.linalg.eigh(self._whole_gram())
+            squares, vectors = self._eigenpairs()
             kept = squares > threshold**2
             values, self._vectors = np.sqrt(squares[kept]), vectors[:, kept]
         self.coasting = coast
@@ -68,10 +72,15 @@ class Shrinker:
 
     def truncate(self, rank: int, update: Update) -> Array:
         """Like `step`, but keep the largest singular values whole and drop the others."""
-        squares, vectors = np.linalg.eigh(self._whole_gram())
+        squares, vectors = self._eigenpairs()
         kept = slice(len(squares) - rank, None)
         factors = self._factors(np.sqrt(squares[kept]), vectors[:, kept], 0.0)
         return self._advance(factors, update, self.target)
+
+    def _eigenpairs(self) -> tuple[Array, Array]:
+        wide = self._blocking.columns >= PARALLEL_COLUMNS
+        with parallel_blas() if wide else nullcontext():
+            return np.linalg.eigh(self._whole_gram())
 
     def _whole_gram(self) -> Array:
         """Return the Gram matrix of the target with its offset."""

@@ -108,6 +108,12 @@ serial_blas = _SharedLimit(lambda: _blas().limit(limits=1, user_api="blas"))
 serial_opencv = _SharedLimit(_one_opencv_thread)
 
 
+def parallel_blas() -> AbstractContextManager[object]:
+    """Within `serial_blas`, lend BLAS our cores for a long call while the pool is idle."""
+    limit: AbstractContextManager[object] = _blas().limit(limits=thread_count(), user_api="blas")
+    return limit
+
+
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Apply `function` to the items on the pool."""
     if thread_count() == 1:

@@ -17,12 +17,15 @@ from rpca_video.live import cameras
 from rpca_video.live.address import Address
 from rpca_video.video.readers.container import (
     DECODER_OPTIONS,
+    FASTEST_RATE,
     LENIENT,
     SELF_CONTAINED,
+    as_fraction,
     demuxer_name,
+    frame_rate_of,
     main_stream,
+    stamp_of,
 )
-from rpca_video.video.readers.movie import FASTEST_RATE, as_fraction, frame_rate_of
 from rpca_video.video.readers.reader import NOMINAL_RATE
 
 STALL_SECONDS = 5.0  # Of silence, after which a connection counts as lost.
@@ -79,8 +82,7 @@ class Connection:
     def _stamp(self, frame: av.VideoFrame) -> Fraction | None:
         if self._by_arrival:
             return Fraction(time.monotonic())
-        stamp = frame.dts if self._demuxer == "avi" else frame.best_effort_timestamp
-        return None if stamp is None else stamp * self._tick
+        return stamp_of(frame, self._demuxer, self._tick)
 
     def _packets(self) -> Iterator[av.Packet[Any] | None]:
         """Yield the stream's packets, then the None that drains the decoder."""

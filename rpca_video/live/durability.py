@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from rpca_video.results.staging import flush_to_disk
+from rpca_video.video.paths import frame_name
 
 
 class Flusher:
@@ -27,7 +28,7 @@ class Flusher:
     def _flush_frames(self, folder: Path) -> None:
         """The newest frame may still be growing, so the next flush begins with it."""
         number = max(1, self._flushed[folder])
-        while (frame := folder / f"{number:06}.png").exists():
+        while (frame := folder / frame_name(number)).exists():
             flush_to_disk(frame)
             self._flushed[folder], number = number, number + 1
         flush_names(folder)

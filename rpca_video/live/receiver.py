@@ -19,7 +19,7 @@ from rpca_video.live.connection import Connection, LoginError, no_video
 from rpca_video.video.colour import Colour, is_full_range, reformat
 from rpca_video.video.readers.reader import Picture, Reader, Request
 from rpca_video.video.readers.timeline import SMALLEST_STEP, Timeline
-from rpca_video.video.readers.unpacking import Unpacker
+from rpca_video.video.readers.unpacking import SIZE_CHANGES, Unpacker
 
 # Seconds between attempts, doubling from the first: a hiccup costs little, and a camera that is
 # off for a night is not pestered.
@@ -128,7 +128,7 @@ class Receiver(Reader):
             if now - connected > SLOWEST_RETRY:  # One that fails at once goes on backing off.
                 self._pause = FIRST_RETRY
             if (frame.width, frame.height) != self._first_size:
-                self.notes.add("the frame size changes; all frames are scaled like the first")
+                self.notes.add(SIZE_CHANGES)
             if self._connection.met_damage:
                 self.notes.add("some frames arrived damaged, and were left out")
             yield Picture(self._last, period, partial(self._unpack, frame))

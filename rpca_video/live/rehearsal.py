@@ -18,7 +18,7 @@ from rpca_video.clip import Frame, Layout, Pixels
 from rpca_video.options import DEFAULT_SENSITIVITY, SeparationOptions
 from rpca_video.report.measures import measure
 from rpca_video.separation.model.backdrop import Wishes
-from rpca_video.separation.online import FIRST_REFRESH, Tracker
+from rpca_video.separation.online.tracker import FIRST_REFRESH, Tracker
 from rpca_video.separation.step import Step, Summary
 
 PAUSE = 0.02  # Seconds between frames while the refresh is under way, to leave it the core.

@@ -12,7 +12,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
-from rpca_video.errors import InputError, OutputError, RpcaVideoError, writing_to
+from rpca_video.errors import InputError, OutputError, RpcaVideoError
 from rpca_video.live.address import Address
 from rpca_video.live.feed import Feed
 from rpca_video.live.meter import Meter, Status
@@ -21,17 +21,14 @@ from rpca_video.live.recording import Recording, new_folder
 from rpca_video.live.rehearsal import rehearse
 from rpca_video.options import Settings, StreamOptions
 from rpca_video.pipeline.describe import describe_run
-from rpca_video.references.fit import Fit, Size
-from rpca_video.references.masks import read_region
-from rpca_video.references.scene import open_scene
-from rpca_video.report.document import Report, plain, to_json
+from rpca_video.pipeline.tracking import start_tracker
+from rpca_video.references.matching import ClipSize, Size
+from rpca_video.report.document import Report, plain
 from rpca_video.report.measures import Energy, measure
 from rpca_video.report.usage import MemoryWatch, Stopwatch
-from rpca_video.results.record import REPORT_NAME
-from rpca_video.results.staging import flush_to_disk
-from rpca_video.separation.model.backdrop import Wishes
-from rpca_video.separation.online import Tracker
-from rpca_video.separation.sampling import empty_frames
+from rpca_video.results.record import REPORT_NAME, write_report
+from rpca_video.results.staging import replacing
+from rpca_video.separation.online.tracker import Tracker
 from rpca_video.separation.step import Step, Summary
 from rpca_video.video import Source
 
@@ -118,21 +115,26 @@ class Stream:
         report = self._report(source, tracker, recording, memory)
         report["stream"] |= {"started": started, "error": failure and str(failure)}
         try:
-            _write_report(folder / REPORT_NAME, report)
+            with replacing(folder / REPORT_NAME) as draft:  # The disk may be full.
+                write_report(draft, report)
         except OutputError as error:
             failure = failure or error
         return Recorded(folder, report, failure)
 
     def _tracker(self, source: Source) -> Tracker:
         references, separation = self._settings.references, self._settings.separation
-        fit = Fit(self._address.name, Size.of(source.layout), self._settings.reading.scale)
-        ignore = None if references.ignore is None else read_region(references.ignore, fit)
-        empty = []
-        if references.background is not None:
-            scene = open_scene(references.background, fit, source)
-            empty = empty_frames(scene)
-        wishes = Wishes(separation.sensitivity, ignore)
-        return Tracker(source.layout, separation, wishes, self._summary, live=True, empty=empty)
+        clip_size = ClipSize(
+            self._address.name, Size.of(source.layout), self._settings.reading.scale
+        )
+        return start_tracker(
+            source,
+            clip_size,
+            separation,
+            self._summary,
+            ignore=references.ignore,
+            background=references.background,
+            live=True,
+        )
 
     def _separate(self, source: Source, tracker: Tracker, recording: Recording) -> None:
         for frame, arrived, _ in self._feed.arrivals(self._audience.stopping):
@@ -189,15 +191,3 @@ class Stream:
             "segments": recording.segments,
         }
         return dict(plain(report))
-
-
-def _write_report(path: Path, report: Report) -> None:
-    """Whole or not at all, as the disk may be full."""
-    draft = path.with_name(f".{path.name}")
-    with writing_to(path):
-        try:
-            draft.write_text(to_json(report, indent=2) + "\n", encoding="utf-8")
-            flush_to_disk(draft)
-            draft.rename(path)
-        finally:
-            draft.unlink(missing_ok=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from rpca_video import __version__
 from rpca_video.options import Settings
-from rpca_video.references.fit import first_number
 from rpca_video.report.document import FORMAT_VERSION, Report, describe_options, plain
 from rpca_video.report.measures import Energy
 from rpca_video.report.usage import MemoryWatch, Stopwatch
@@ -33,7 +32,7 @@ def describe_run(
             "width": source.layout.width,
             "height": source.layout.height,
             "frames": frames,
-            "first_frame": first_number(settings.reading.start, float(source.frame_rate)),
+            "first_frame": source.first_number,
             "duration": source.duration,
             "bit_depth": source.bit_depth,
             "damaged": source.damaged,

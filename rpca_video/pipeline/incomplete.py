@@ -14,8 +14,8 @@ import numpy as np
 from rpca_video.clip import Frame, Layout, Mask, Pixels
 from rpca_video.errors import InputError
 from rpca_video.options import DEFAULT_SEED, MissingOptions
-from rpca_video.references.fit import Size
 from rpca_video.references.marks import Mark, Marks
+from rpca_video.references.matching import Size
 from rpca_video.separation.colour import to_layout_type
 from rpca_video.separation.filling import shrink_observed
 from rpca_video.video import Source

@@ -4,29 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from rpca_video.compute.memory import available_memory
 from rpca_video.options import References, Settings
 from rpca_video.references.contents import find_contents
 from rpca_video.report.document import Report, describe_options, to_json
 from rpca_video.results.existing import finished_report, protect_inputs
 from rpca_video.video import IMAGE_SUFFIXES, is_frame_folder
 from rpca_video.video.paths import files_in
-
-Progress = Callable[[str, int, int | None], None]  # Told the stage, and done out of total.
-
-
-def no_progress(stage: str, done: int, total: int | None) -> None:
-    pass
-
-
-def default_memory(limit: int | None = None) -> int:
-    """Half of what there is, which leaves the other half to codecs and other programs."""
-    return (limit or available_memory()) // 2
 
 
 def frames_path(path: Path) -> Path:

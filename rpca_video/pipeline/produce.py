@@ -7,15 +7,16 @@ from pathlib import Path
 
 from rpca_video.errors import OutputError, writing_to
 from rpca_video.options import SOLVER_SETTINGS
-from rpca_video.pipeline.job import Job, Progress, origin
+from rpca_video.pipeline.job import Job, origin
 from rpca_video.pipeline.run import Material, Run
 from rpca_video.pipeline.warming import compiling_ahead
-from rpca_video.report.document import Report, to_json
+from rpca_video.progress import Progress
+from rpca_video.report.document import Report
 from rpca_video.report.frames import FrameTable
 from rpca_video.report.usage import MemoryWatch
 from rpca_video.results.film import Film
 from rpca_video.results.outputs import Outputs
-from rpca_video.results.record import FRAMES_NAME, REPORT_NAME, list_files
+from rpca_video.results.record import FRAMES_NAME, REPORT_NAME, list_files, write_report
 from rpca_video.results.staging import publish, workspace
 
 
@@ -30,7 +31,7 @@ def produce(job: Job, progress: Progress) -> tuple[Report, bool]:
             report = _fill(staged, job, progress) | identity | {"files": list_files(staged)}
         except OutputError as error:  # The user never sees the hidden folder.
             raise OutputError(str(error).replace(str(staged), str(job.folder))) from error
-        (staged / REPORT_NAME).write_text(to_json(report, indent=2) + "\n", encoding="utf-8")
+        write_report(staged / REPORT_NAME, report)
         publish(staged, job.folder)
     return report, True
 

@@ -18,11 +18,12 @@ from rpca_video.options import COMPLETING_METHODS, ReadOptions, Settings, cannot
 from rpca_video.pipeline.describe import describe_run
 from rpca_video.pipeline.gaps import Gaps, has_missing_pixels
 from rpca_video.pipeline.incomplete import IncompleteClip
-from rpca_video.pipeline.job import Progress, frames_path, no_progress
+from rpca_video.pipeline.job import frames_path
 from rpca_video.pipeline.timed import timed
-from rpca_video.references.fit import Fit, Size
+from rpca_video.progress import Progress, no_progress
 from rpca_video.references.marks import open_marks
 from rpca_video.references.masks import read_region
+from rpca_video.references.matching import ClipSize, Size
 from rpca_video.references.reel import span_of
 from rpca_video.references.scene import open_scene
 from rpca_video.references.truth import Truth
@@ -78,30 +79,32 @@ class Run:
                 what = "has only 1 frame" if reading.whole else "has only 1 frame in that part"
                 raise InputError(f"{self._name}: {what}; give at least {FEWEST_FRAMES}")
 
-        fit = Fit(self._name, Size.of(self.source.layout), reading.scale)
+        clip_size = ClipSize(self._name, Size.of(self.source.layout), reading.scale)
         self._gaps = None
         if marked or self.source.stored_dtype.kind == "f":
-            self._gaps = self._find_gaps(material, fit, marked=marked)
+            self._gaps = self._find_gaps(material, clip_size, marked=marked)
         write = (*output.write, "restored") if self._gaps else output.write
         self.output = replace(output, write=tuple(dict.fromkeys(write)))
         ignore, scene = material.ignore, material.background
         self._task = Task(
             timed(self._gaps.clip if self._gaps else self.source, self.stopwatch),
-            ignore=None if ignore is None else read_region(ignore, fit),
-            empty_scene=None if scene is None else open_scene(scene, fit, self.source),
+            ignore=None if ignore is None else read_region(ignore, clip_size),
+            empty_scene=None if scene is None else open_scene(scene, clip_size, self.source),
             unrounded=unrounded,
             incomplete=self._gaps is not None,
         )
-        self._truth = truth and Truth(truth, self.source, fit, reading)
+        self._truth = truth and Truth(truth, self.source, clip_size, reading)
 
-    def _find_gaps(self, material: Material, fit: Fit, *, marked: bool) -> Gaps | None:
+    def _find_gaps(self, material: Material, clip_size: ClipSize, *, marked: bool) -> Gaps | None:
         reading, method = self._settings.reading, self._settings.separation.method
         source = unscaled = self.source
         if reading.scale != 1:
             unscaled = _open_clip(material.clip, replace(reading, scale=1.0), planar=False)
         marks = None
         if material.missing is not None:
-            marks = open_marks(material.missing, fit, lambda: span_of(source, fit, reading))
+            marks = open_marks(
+                material.missing, clip_size, lambda: span_of(source, clip_size, reading)
+            )
         clip = IncompleteClip(self._name, source, unscaled, marks, self._settings.missing)
         if method not in COMPLETING_METHODS:
             if has_missing_pixels(clip):

@@ -7,11 +7,13 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from rpca_video.clip import Clip, Frame, Pixels
+from rpca_video.clip import Clip, ClipView, Frame, Pixels
+from rpca_video.compute.memory import default_memory
 from rpca_video.compute.threads import parallel_map
 from rpca_video.options import MissingOptions, ReadOptions, SeparationOptions
 from rpca_video.pipeline.incomplete import IncompleteClip
-from rpca_video.pipeline.job import Progress, default_memory, frames_path, no_progress
+from rpca_video.pipeline.job import frames_path
+from rpca_video.progress import Progress, no_progress
 from rpca_video.report.document import Report
 from rpca_video.report.ranges import describe_ranges
 from rpca_video.separation import doubts
@@ -19,7 +21,6 @@ from rpca_video.separation.filling import fill_holes
 from rpca_video.separation.sampling import frames_held, take_sample
 from rpca_video.separation.scenes import SceneSearch
 from rpca_video.separation.step import Summary, Task
-from rpca_video.separation.views import ClipView
 from rpca_video.video import Source, open_source
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from rpca_video.errors import InputError
 from rpca_video.references.contents import find_contents
-from rpca_video.references.fit import Fit, Size, Span
 from rpca_video.references.judges import BackgroundJudge, MaskJudge
 from rpca_video.references.masks import HALF, MaskSeries
+from rpca_video.references.matching import ClipSize, Size, Span
 from rpca_video.references.reel import count_frames
 from rpca_video.report.document import Report
 from rpca_video.results.record import read_report
@@ -61,8 +61,8 @@ def _part(folder: Path) -> _Part:
 
 def _score_masks(path: Path, truth: Path, part: _Part) -> Report:
     masks = MaskSeries(path)
-    fit = Fit(path, part.size or Size.of(masks.levels(masks.numbers[0])), part.scale)
-    judge = MaskJudge(truth, fit, part.span(path, masks.numbers[-1]))
+    clip_size = ClipSize(path, part.size or Size.of(masks.levels(masks.numbers[0])), part.scale)
+    judge = MaskJudge(truth, clip_size, part.span(path, masks.numbers[-1]))
     if absent := judge.numbers - {number + part.offset for number in masks.numbers}:
         raise InputError(
             f"{path} lacks {len(absent)} of the {len(judge.numbers)} frames that {truth} scores, "
@@ -70,14 +70,17 @@ def _score_masks(path: Path, truth: Path, part: _Part) -> Report:
         )
     for number in sorted(judge.numbers):
         levels = masks.levels(number - part.offset)
-        judge.add(number, fit.labels(path, fit.unpadded(levels) if part.size else levels) > HALF)
+        judge.add(
+            number,
+            clip_size.labels(path, clip_size.unpadded(levels) if part.size else levels) > HALF,
+        )
     return judge.score.describe()
 
 
 def _score_background(path: Path, truth: Path, part: _Part) -> Report | None:
     source = open_source(path)
     judge = BackgroundJudge(
-        truth, source, Fit(path, part.size or Size.of(source.layout), part.scale)
+        truth, source, ClipSize(path, part.size or Size.of(source.layout), part.scale)
     )
     count = count_frames(source)
     if count == 1 and not judge.still:

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 
-from rpca_video.clip import Clip, Frame, Pixels
+from rpca_video.clip import Clip, ClipView, Frame, Pixels
 from rpca_video.pipeline.incomplete import IncompleteClip
 from rpca_video.report.usage import Stopwatch
-from rpca_video.separation.views import ClipView
 from rpca_video.video import Source
 
 

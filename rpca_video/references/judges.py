@@ -9,8 +9,8 @@ import numpy as np
 
 from rpca_video.clip import Mask, Pixels
 from rpca_video.errors import InputError
-from rpca_video.references.fit import Fit, Span
 from rpca_video.references.masks import HALF, MaskSeries, read_region
+from rpca_video.references.matching import ClipSize, Span
 from rpca_video.references.reel import Reel
 from rpca_video.references.scene import open_scene
 from rpca_video.report.scores import BackgroundScore, Levels, MaskScore
@@ -25,12 +25,12 @@ REGION_NAMES = ("ROI.bmp", "ROI.png")  # CDnet's ROI.jpg is only an illustration
 class MaskJudge:
     """Scores masks by the CDnet rules. `numbers` are the frames that it wants to see."""
 
-    def __init__(self, path: Path, fit: Fit, span: Span) -> None:
+    def __init__(self, path: Path, clip_size: ClipSize, span: Span) -> None:
         self.score = MaskScore()
         self._truth = MaskSeries(path)
-        self._fit = fit
+        self._clip_size = clip_size
         region = _beside(path, REGION_NAMES)
-        self._region = None if region is None else read_region(region, fit)
+        self._region = None if region is None else read_region(region, clip_size)
 
         numbers = self._truth.numbers
         if limits := _beside(path, (RANGE_NAME,)):
@@ -52,18 +52,18 @@ class MaskJudge:
             self.score.add(mask, labels > HALF, scored)
 
     def _labels(self, number: int) -> Pixels:
-        return self._fit.labels(self._truth.path, self._truth.levels(number))
+        return self._clip_size.labels(self._truth.path, self._truth.levels(number))
 
 
 class BackgroundJudge:
     """Scores backgrounds in the layout of `source` against a true still or clip."""
 
-    def __init__(self, path: Path, source: Source, fit: Fit) -> None:
+    def __init__(self, path: Path, source: Source, clip_size: ClipSize) -> None:
         self.score = BackgroundScore()
-        self._source, self._fit = source, fit
+        self._source, self._clip_size = source, clip_size
         # Packed into planes, the truth would lose colour detail and flatter the result.
         like = None if source.layout.kind == "yuv420" else source
-        self._truth = Reel(open_scene(path, fit, like))
+        self._truth = Reel(open_scene(path, clip_size, like))
         self.still = self._truth.count == 1
 
     def check_length(self, span: Span) -> None:
@@ -72,7 +72,7 @@ class BackgroundJudge:
 
     def add(self, number: int, background: Pixels) -> None:
         truth = self._truth.read(1 if self.still else number)
-        found = self._fit.unpadded(_levels(background, self._source))
+        found = self._clip_size.unpadded(_levels(background, self._source))
         self.score.add(found, _levels(truth, self._truth.source))
 
 

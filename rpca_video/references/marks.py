@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from rpca_video.clip import Frame, Mask, Pixels
 from rpca_video.errors import InputError
-from rpca_video.references.fit import Fit, Size, Span
 from rpca_video.references.masks import FAINTEST_LABEL, MaskSeries
+from rpca_video.references.matching import ClipSize, Size, Span
 from rpca_video.references.reel import count_frames
 from rpca_video.video import Source, array_source, open_source
 
@@ -21,7 +21,7 @@ Mark = Callable[[], Mask]  # Reads one frame's mask, true where missing, from an
 Marks = Callable[[], Iterator[Mark]]  # Each call starts again at the clip's first frame.
 
 
-def open_marks(given: Path | ArrayLike, fit: Fit, span: Callable[[], Span]) -> Marks:
+def open_marks(given: Path | ArrayLike, clip_size: ClipSize, span: Callable[[], Span]) -> Marks:
     """Open a file that is non-zero where pixels are missing, or an array that is true elsewhere.
 
     One mask serves all frames. Otherwise there is one for each frame of the whole input, and only
@@ -39,7 +39,7 @@ def open_marks(given: Path | ArrayLike, fit: Fit, span: Callable[[], Span]) -> M
 
     def fitted(mark: Mark) -> Mask:
         missing = mark()
-        fit.scale_for(name, Size.of(missing))
+        clip_size.scale_for(name, Size.of(missing))
         return missing
 
     first = fitted(next(marks()))

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from rpca_video.clip import Frame, Mask, Pixels
 from rpca_video.errors import InputError
-from rpca_video.references.fit import Fit
+from rpca_video.references.matching import ClipSize
 from rpca_video.references.reel import Reel
 from rpca_video.video import IMAGE_SUFFIXES, Source, open_source
 from rpca_video.video.paths import TIFF_SUFFIXES, files_in
@@ -63,7 +63,7 @@ class MaskSeries:
         return np.asarray(cv2.convertScaleAbs(image, alpha=255 / self._white))
 
 
-def read_region(region: Path | ArrayLike, fit: Fit) -> Mask:
+def read_region(region: Path | ArrayLike, clip_size: ClipSize) -> Mask:
     """Read one mask for a whole clip. Whatever is at least half as bright as its peak is on."""
     if isinstance(region, Path) and region.suffix.lower() != ".npy":
         name, image = str(region), _only_picture(MaskSeries(region))
@@ -74,7 +74,7 @@ def read_region(region: Path | ArrayLike, fit: Fit) -> Mask:
             raise InputError(f"{name} is {image.dtype} of shape {image.shape}; give one image")
         image = _flatten(image)
     on = image > image.max(initial=0) / 2
-    return fit.labels(name, on.view(np.uint8)) > 0
+    return clip_size.labels(name, on.view(np.uint8)) > 0
 
 
 def _only_picture(series: MaskSeries) -> Pixels:

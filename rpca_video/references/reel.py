@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from rpca_video.clip import Pixels
 from rpca_video.options import ReadOptions
-from rpca_video.references.fit import Fit, Span, first_number
+from rpca_video.references.matching import ClipSize, Span
 from rpca_video.video import Source
 
 
@@ -27,10 +27,10 @@ class Reel:
         return self._frame.pixels
 
 
-def span_of(source: Source, fit: Fit, reading: ReadOptions) -> Span:
+def span_of(source: Source, clip_size: ClipSize, reading: ReadOptions) -> Span:
     """Return which frames of its input a source holds."""
-    first = first_number(reading.start, float(source.frame_rate))
-    return Span(fit.clip, range(first, first + count_frames(source)), reading.whole)
+    first = source.first_number
+    return Span(clip_size.clip, range(first, first + count_frames(source)), reading.whole)
 
 
 def count_frames(source: Source) -> int:

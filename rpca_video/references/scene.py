@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rpca_video.references.fit import Fit, Size
+from rpca_video.references.matching import ClipSize, Size
 from rpca_video.video import Source, array_source, open_source
 
 COLOUR_CHANNELS = (3, 4)
 
 
-def open_scene(scene: Path | ArrayLike, fit: Fit, like: Source | None) -> Source:
+def open_scene(scene: Path | ArrayLike, clip_size: ClipSize, like: Source | None) -> Source:
     """Open a still or a clip at the clip's size, and in the layout of `like`."""
     if isinstance(scene, Path):
         name, opener = str(scene), partial(open_source, scene)
@@ -23,5 +23,5 @@ def open_scene(scene: Path | ArrayLike, fit: Fit, like: Source | None) -> Source
         still = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in COLOUR_CHANNELS)
         name, opener = "the background", partial(array_source, array[None] if still else array)
     source = opener(like=like)
-    scale = fit.scale_for(name, Size.of(source.layout))
+    scale = clip_size.scale_for(name, Size.of(source.layout))
     return source if scale == 1 else opener(like=like, scale=scale)

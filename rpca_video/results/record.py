@@ -6,12 +6,17 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from rpca_video.report.document import Report
+from rpca_video.report.document import Report, to_json
+from rpca_video.video.paths import frame_name
 
 REPORT_NAME = "report.json"
 FRAMES_NAME = "frames.csv"
 PAGE_NAME = "report.html"
 THUMBNAIL_NAME = "thumbnail.jpg"
+
+
+def write_report(path: Path, report: Report) -> None:
+    path.write_text(to_json(report, indent=2) + "\n", encoding="utf-8")
 
 
 def read_report(folder: Path) -> Report | None:
@@ -41,7 +46,7 @@ def recorded_outputs(folder: Path, report: Report) -> Iterator[tuple[list[Path],
         path = folder / Path(name).name  # An edited report cannot point outside its folder.
         if "frames" in record:
             numbers = range(1, record["frames"] + 1)
-            yield [path / f"{number:06d}.png" for number in numbers], record["bytes"]
+            yield [path / frame_name(number) for number in numbers], record["bytes"]
         else:
             yield [path], record["bytes"]
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from rpca_video.errors import OutputError
+from rpca_video.errors import OutputError, writing_to
 from rpca_video.results.record import own_files
 
 PREFIX = ".rpca-video-"
@@ -57,6 +57,16 @@ def publish(staged: Path, target: Path) -> None:
         old.mkdir()
         target.rename(old / target.name)
     staged.rename(target)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Lend a draft that takes the place of a file once it is whole. Other runs wait meanwhile."""
+    with writing_to(path), workspace(path) as staged:
+        draft = staged / path.name
+        yield draft
+        flush_to_disk(draft)
+        draft.replace(path)
 
 
 def flush_to_disk(file: Path) -> None:

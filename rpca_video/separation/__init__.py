@@ -7,10 +7,10 @@ from functools import partial
 
 from rpca_video.compute.threads import serial_blas, serial_opencv
 from rpca_video.options import SeparationOptions
+from rpca_video.separation.auto.method import separate_offline
 from rpca_video.separation.doubts import watch_foreground
-from rpca_video.separation.matrix import separate_matrix
-from rpca_video.separation.offline import separate_offline
-from rpca_video.separation.online import separate_online
+from rpca_video.separation.matrix.method import separate_matrix
+from rpca_video.separation.online.tracker import separate_online
 from rpca_video.separation.restoration.offline import restore_offline
 from rpca_video.separation.restoration.online import restore_online
 from rpca_video.separation.step import Step, Summary, Task

@@ -9,10 +9,9 @@ from functools import partial
 
 import numpy as np
 
-from rpca_video.clip import Clip, Frame, Pixels
+from rpca_video.clip import Clip, ClipView, Frame, Pixels
 from rpca_video.separation.colour import to_layout_type
 from rpca_video.separation.step import Step, Task
-from rpca_video.separation.views import ClipView
 
 
 def bridge_lost_frames(

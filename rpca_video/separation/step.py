@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rpca_video.clip import Clip, Frame, Mask, Pixels
+from rpca_video.progress import Progress, no_progress
 from rpca_video.solvers.result import Decomposition
 
 
@@ -19,8 +20,7 @@ class Task:
     empty_scene: Clip | None = None  # One or more frames, in the clip's layout.
     unrounded: bool = False  # Give backgrounds as float32, not in the clip's data type.
     incomplete: bool = False  # Frames may have missing pixels; the layout is then not "yuv420".
-    # Told (stage, done, total) during long work that yields no frames.
-    progress: Callable[[str, int, int | None], None] = lambda stage, done, total: None
+    progress: Progress = no_progress  # Of long work that yields no frames.
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,12 @@ from rpca_video.compute.shrinkage import Target
 from rpca_video.options import SolverOptions, stopping_rule
 from rpca_video.solvers.problem import Problem
 from rpca_video.solvers.result import Iterate
-from rpca_video.solvers.workspace import DOUBLE_RESOLUTION, SINGLE_RESIDUAL, Workspace
+from rpca_video.solvers.workspace import (
+    DOUBLE_RESOLUTION,
+    SINGLE_RESIDUAL,
+    SMALL_ENTRIES,
+    Workspace,
+)
 
 # The first cut, in mean deviations from the row medians. It is about the size of the largest
 # outliers, so the iterations that the usual start spends with S = 0 are skipped.
@@ -34,7 +39,7 @@ RELAXATION = 1.5  # Over-relaxed steps (Eckstein and Bertsekas 1992); 1.8 oscill
 PENALTY_GROWTH = 1.55
 # Slower growth ends nearer the optimum. A small matrix needs that, and can afford it: between
 # these numbers of entries, the growth is at most between these.
-SMALL_GROWTH = (1000, 10_000), (1.05, PENALTY_GROWTH)
+SMALL_GROWTH = (1000, SMALL_ENTRIES), (1.05, PENALTY_GROWTH)
 # Missing entries follow the observed ones at a rate near the share that is observed, and a penalty
 # that outruns them freezes them. So with gaps it grows by this times that share.
 GAPPED_GROWTH = 0.3
@@ -42,10 +47,15 @@ GAPPED_GROWTH = 0.3
 # S as soon as that costs the objective under this many times the tolerance.
 CLOSING_COST = 1500.0
 MAX_LEADING_SHARE = 10.0  # Or a pedestal under the data would inflate that objective.
-# On a matrix this large, every other iteration reuses the last one's singular vectors, until the
-# residual is down to both this size and this many tolerances. A slower growth makes up for it.
-COASTING_ENTRIES, COASTING_RESIDUAL, COASTING_TOLERANCES = 1_500_000, 1e-4, 30.0
-COASTING_GROWTH = 1.5
+# On a matrix this large, every other iteration reuses the last one's singular vectors, and a
+# slower growth makes up for that. The last iterations must be exact, so it ends at a residual of
+# this size or this many tolerances.
+COASTING_ENTRIES, COASTING_GROWTH = 1_500_000, 1.5
+COASTING_RESIDUAL, COASTING_TOLERANCES = 1e-4, 30.0
+# Over-relaxed on both steps of a pair, the iteration swings, so the exact step takes it all.
+RELAXATION_BEFORE_COASTING = 1.8
+# Noise adds to the support at every cut. Without it, exact steps converge sooner than coasting.
+NOISY_SUPPORT_GROWTH = 1.02
 NEGLIGIBLE = 4.0  # Entries of S below this many tolerances of the largest value are zero.
 
 
@@ -127,7 +137,10 @@ class _Iteration:
     def step(self, growth: float, *, coast: bool) -> Array:
         """Take one iteration, grow the penalty, and return the sums of `_update`."""
         space, variant, cut = self._space, self._variant, self.cut
-        settings = space.scalars(cut * variant.stiffness, 1 / growth, variant.relaxation, 0, 1)
+        relaxation = variant.relaxation
+        if coast or space.shrinker.coasting:
+            relaxation = RELAXATION_BEFORE_COASTING if coast else 1.0
+        settings = space.scalars(cut * variant.stiffness, 1 / growth, relaxation, 0, 1)
 
         def update(block: int) -> tuple[float, ...]:
             low_rank, state = space.shrinker.low_rank[block], self._state[block]
@@ -163,11 +176,11 @@ def iterate_variant(
     problem, (tol, max_iter) = space.problem, stopping_rule("alm", options)
     growth = min(variant.growth, float(np.interp(problem.size, *SMALL_GROWTH)))
     iteration = _Iteration(space, variant)
-    far = True  # From the end, whose singular values must be exact.
+    may_coast, last_support = variant.coasts, 0.0
     for number in count(1):
         at_limit = iteration.cut / problem.lam < DOUBLE_RESOLUTION * space.norm
         exact = not space.shrinker.coasting
-        coast = variant.coasts and exact and far and 1 < number < max_iter - 1
+        coast = may_coast and exact and 1 < number < max_iter - 1
         sums = iteration.step(1.0 if at_limit else growth, coast=coast)
         squares, absolutes, sparse_sum, support = sums
         values = space.shrinker.singular_values
@@ -179,6 +192,8 @@ def iterate_variant(
         residual = 0.0 if closed else math.sqrt(squares) / space.norm
         yield Iterate(residual, values, partial(iteration.parts, closed, NEGLIGIBLE * tol))
         far = residual > max(COASTING_RESIDUAL, COASTING_TOLERANCES * tol) and cost > allowed
+        noisy = dense or support > NOISY_SUPPORT_GROWTH * last_support
+        may_coast, last_support = may_coast and far and noisy, support
         settled = residual < SINGLE_RESIDUAL and not dense
         space.keep_precise(iteration.cut / problem.lam, settled=settled)
 

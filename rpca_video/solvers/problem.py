@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from rpca_video.compute.blocks import Array, Blocking
+from rpca_video.compute.spacing import evenly_spaced
 from rpca_video.errors import InputError
 
 OFFSET_COLUMNS = 31  # A row's offset is the median of this many entries: near enough, and cheap.
@@ -65,7 +66,7 @@ class Problem:
 
     def _medians(self, block: int) -> Array:
         columns = self.blocking.columns
-        chosen = np.linspace(0, columns - 1, min(columns, OFFSET_COLUMNS)).astype(int)
+        chosen = evenly_spaced(columns, OFFSET_COLUMNS)
         values = self._matrix[self.blocking.spans[block]][:, chosen] / np.float64(self.unit)
         values = values.astype(np.float32, order="C")  # Exact in either working precision.
         values.sort()

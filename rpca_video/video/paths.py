@@ -30,6 +30,11 @@ def natural_key(path: Path) -> tuple[list[str | int], str]:
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], path.name
 
 
+def frame_name(number: int) -> str:
+    """Name a frame of an output that is a folder of images."""
+    return f"{number:06}.png"
+
+
 def files_in(folder: Path, suffixes: frozenset[str]) -> list[Path]:
     """Return the folder's own files with one of these suffixes, in natural order."""
     named = (path for path in folder.iterdir() if path.suffix.lower() in suffixes)

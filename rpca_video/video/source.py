@@ -50,6 +50,7 @@ class Source:
         self._retimed = bool(fps)
         slack = min(_ROUNDING, 1 / self.frame_rate / 2)
         self._start = Fraction(start) - slack
+        self.first_number = math.ceil(self._start * self.frame_rate) + 1  # In the whole input.
         self._stop = math.inf if duration is None else self._start + Fraction(duration)
         self._own = reader.layout if like is None else _levels_beside(reader, like)
         self.layout: Layout = self._own if like is None else self._layout_like(like.layout)
@@ -62,7 +63,7 @@ class Source:
         end = min(self._reader.expected_frames or math.inf, self._stop * self.frame_rate)
         if end == math.inf:
             return None
-        return max(0, math.ceil(end) - math.ceil(self._start * self.frame_rate)) or None
+        return max(0, math.ceil(end) - self.first_number + 1) or None
 
     @property
     def damaged(self) -> bool:

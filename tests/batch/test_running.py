@@ -13,7 +13,7 @@ import pytest
 from rpca_video.batch import cluster
 from rpca_video.batch.run import Batch
 from rpca_video.options import BatchOptions, Settings
-from rpca_video.pipeline.job import no_progress
+from rpca_video.progress import no_progress
 from rpca_video.results.staging import workspace
 from tests.application import COMMAND, contents, names, read_report, write_video
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from rpca_video.live import durability, stream
-from rpca_video.separation.online import Tracker
+from rpca_video.separation.online.tracker import Tracker
 from tests.application import (
     contents,
     names,

@@ -2,13 +2,14 @@ import cv2
 import numpy as np
 import pytest
 
-from rpca_video.references.fit import Fit, Size, first_number
 from rpca_video.references.masks import HALF, MaskSeries, read_region
+from rpca_video.references.matching import ClipSize, Size
+from rpca_video.video import array_source
 from tests.application import write_image, write_images, write_video
 
 REGION = cv2.circle(np.zeros((48, 64), np.uint8), (30, 20), 13, 1, -1)
 WHITE, NOTHING, OPAQUE = 255 * REGION, 0 * REGION, np.full_like(REGION, 255)
-FIT = Fit("clip", Size(64, 48))
+FIT = ClipSize("clip", Size(64, 48))
 STILLS = {
     "clean.png": WHITE,
     "lossy.jpg": WHITE,
@@ -44,4 +45,4 @@ def test_specks_in_an_empty_frame_are_not_taken_for_a_mask_of_ones(tmp_path):
 
 @pytest.mark.parametrize(("start", "rate", "number"), [(0, 25, 1), (0.28, 25, 8), (0.29, 25, 9)])
 def test_a_start_time_names_the_first_frame_at_or_after_it(start, rate, number):
-    assert first_number(start, rate) == number
+    assert array_source(np.zeros((9, 2, 2)), start=start, fps=rate).first_number == number

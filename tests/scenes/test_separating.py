@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import rpca_video as rv
-from rpca_video.separation import doubts, offline, sampling, shelf
+from rpca_video.separation import doubts, sampling
+from rpca_video.separation.auto import planner, shelf
 from rpca_video.separation.step import Stay
 from rpca_video.video import array_source
 from tests.application import read_image, read_report, run_process, write_video
@@ -44,8 +45,8 @@ def test_each_scene_gets_a_plate_and_the_longest_is_the_main_one(command):
 
 
 def test_a_view_that_returns_reuses_its_model_even_from_disk(monkeypatch):
-    lessons, learn = [], offline.learn_backdrop
-    monkeypatch.setattr(offline, "learn_backdrop", lambda *a: lessons.append(1) or learn(*a))
+    lessons, learn = [], planner.learn_backdrop
+    monkeypatch.setattr(planner, "learn_backdrop", lambda *a: lessons.append(1) or learn(*a))
     monkeypatch.setattr(shelf, "IN_MEMORY", 1)
     result = rv.separate(FRAMES)
     assert len(lessons) == 2
@@ -53,7 +54,7 @@ def test_a_view_that_returns_reuses_its_model_even_from_disk(monkeypatch):
 
 
 def test_a_long_stay_is_learned_in_parts_from_its_own_frames(monkeypatch):
-    monkeypatch.setattr(offline, "PART_FRAMES", 40)
+    monkeypatch.setattr(planner, "PART_FRAMES", 40)
     backgrounds = rv.separate(FRAMES).background
     assert max(error(each, place(n)) for each, n in zip(backgrounds, LABELS, strict=True)) < 3
 
@@ -66,7 +67,7 @@ def test_an_empty_picture_serves_only_the_scene_that_it_shows():
     assert error(result.background[5], place(1)) < 2
     assert result.report["warnings"] == []
     unknown = rv.separate(frames, background=place(3))
-    assert unknown.report["warnings"] == [offline.UNKNOWN_BACKGROUND]
+    assert unknown.report["warnings"] == [planner.UNKNOWN_BACKGROUND]
 
 
 def test_lost_frames_do_not_shift_the_scenes():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import rpca_video as rv
-from rpca_video.separation.window import WHOLE_FRAMES, Window
+from rpca_video.separation.online.window import WHOLE_FRAMES, Window
 from tests.separation.scenes import HEIGHT, WIDTH, bad_share, f_measure, film, record, walk, wall
 
 

@@ -26,6 +26,14 @@ def test_recovers_any_shape_at_any_scale(shape, scale):
     assert np.array_equal(parts.sparse != 0, sparse != 0)
 
 
+def test_recovers_a_matrix_large_enough_to_reuse_singular_vectors():
+    low_rank, sparse = planted(15_000, 100, 3, 0.05)
+    parts = decompose(low_rank + sparse)
+    assert (parts.rank, parts.converged) == (3, True)
+    assert relative_error(parts.low_rank, low_rank) < 3e-5
+    assert np.array_equal(parts.sparse != 0, sparse != 0)
+
+
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.int64, np.float16, np.float32])
 def test_recovers_whole_numbers_of_any_type(dtype):
     rng = np.random.default_rng(0)
@@ -38,9 +46,9 @@ def test_recovers_whole_numbers_of_any_type(dtype):
     assert np.array_equal(data, before)
 
 
-@pytest.mark.parametrize("offset", [0, 30_000])
-def test_matches_plain_alm_on_noisy_video(offset):
-    data = noisy_video() + offset
+@pytest.mark.parametrize(("offset", "pixels"), [(0, 1500), (30_000, 1500), (0, 25_000)])
+def test_matches_plain_alm_on_noisy_video(offset, pixels):
+    data = noisy_video(pixels) + offset
     reference, _ = plain_alm(data, growth=1.1)
     parts = decompose(data)
     assert objective(data, parts.low_rank) < objective(data, reference) * (1 + 2e-4)
@@ -62,6 +70,13 @@ def test_matches_an_interior_point_solver(shape, lam):
     parts = decompose(data, lam=lam)
     assert objective(data, parts.low_rank, lam) == pytest.approx(optimum, rel=1e-5)
     assert relative_error(parts.low_rank, low_rank.value) < 1e-2
+
+
+@pytest.mark.parametrize("stop", [{"max_iter": 5}, {"max_iter": 6}, {"tol": 1e-2}, {"tol": 3e-4}])
+def test_a_large_matrix_stopped_early_has_its_true_singular_values(stop):
+    parts = decompose(noisy_video(25_000), **stop)
+    values = np.linalg.svd(parts.low_rank, compute_uv=False)[: parts.rank]
+    np.testing.assert_allclose(parts.singular_values, values, atol=1e-6 * values[0])
 
 
 def test_stopping_at_the_cap_is_not_converged():

@@ -8,6 +8,7 @@ import numpy as np
 
 from rpca_video.clip import Pixels
 from rpca_video.compute.jit import kernel
+from rpca_video.compute.spacing import evenly_spaced
 
 MEDIAN_PICTURES = 9  # Enough for a first, rough picture of a view.
 FALLBACK_WEIGHT = 1e-3
@@ -21,7 +22,7 @@ def median(pictures: Pixels) -> Pixels:
 
 def ranked(pictures: Pixels, quantile: float, most: int) -> Pixels:
     """Return a pixelwise quantile of up to `most` pictures, evenly spaced along the first axis."""
-    order = list(pictures[np.unique(np.linspace(0, len(pictures) - 1, most).astype(int))])
+    order = list(pictures[evenly_spaced(len(pictures), most)])
     wanted, spare = int(quantile * len(order)), np.empty_like(order[0])
     # A bubble sort of whole pictures, which is ten times as fast as np.quantile.
     for start in range(wanted + 1):

@@ -14,6 +14,7 @@ import numpy as np
 
 from rpca_video.clip import FLOAT32, Pixels
 from rpca_video.compute.jit import kernel
+from rpca_video.compute.spacing import evenly_spaced
 from rpca_video.compute.threads import map_ahead
 from rpca_video.separation.colour import to_layout_type
 from rpca_video.separation.model.alignment import Motion, enlarge_motion, warp
@@ -93,7 +94,7 @@ class Canvas:
 def _choose(views: Sequence[View]) -> Iterator[View]:
     """Yield a few views that between them show all that any view shows."""
     seen = np.array([view.visible[::2, ::2] == SEEN for view in views])
-    chosen = list(np.unique(np.linspace(0, len(views) - 1, PLATE_FRAMES).astype(int)))
+    chosen = evenly_spaced(len(views), PLATE_FRAMES)
     gaps = seen[:, ~seen[chosen].any(axis=0)]
     while gaps.any() and len(chosen) < PLATE_FRAMES + COVER_FRAMES:
         chosen.append(gaps.sum(axis=1).argmax())
@@ -174,9 +175,9 @@ def _relight(
             for k in range(side):
                 reach = np.float32((k + 0.5) / side - 0.5)
                 for channel in range(channels):
-                    i = np.uint64(cell * channels + channel)  # Unsigned needs no wrapping round.
-                    other = padded[i] if reach < 0 else right[i]
-                    value = middle[i] + abs(reach) * (other - middle[i])
+                    u = np.uint64(cell * channels + channel)  # Unsigned needs no wrapping round.
+                    other = padded[u] if reach < 0 else right[u]
+                    value = middle[u] + abs(reach) * (other - middle[u])
                     lower[np.uint64((cell * side + k) * channels + channel)] = value
         above = upper if row else lower
         for y in range(max(row * side - side // 2, 0), min(row * side + side - side // 2, height)):

@@ -194,10 +194,10 @@ def _spread(own: Pixels, across: Pixels, down: Pixels, out: Pixels) -> None:
             tie_p, tie_q, tie_r, tie_s = across[a, x], across[b, x], across[c, x], across[d, x]
             out[a, x], out[b, x], out[c, x], out[d, x] = p, q, r, s
         for back in range(2, width + 1):
-            x = np.uint64(width - back)  # Unsigned, so that it is not checked for wrapping round.
-            p, q = _blend(out[a, x], p, across[a, x]), _blend(out[b, x], q, across[b, x])
-            r, s = _blend(out[c, x], r, across[c, x]), _blend(out[d, x], s, across[d, x])
-            out[a, x], out[b, x], out[c, x], out[d, x] = p, q, r, s
+            u = np.uint64(width - back)  # Unsigned, so that it is not checked for wrapping round.
+            p, q = _blend(out[a, u], p, across[a, u]), _blend(out[b, u], q, across[b, u])
+            r, s = _blend(out[c, u], r, across[c, u]), _blend(out[d, u], s, across[d, u])
+            out[a, u], out[b, u], out[c, u], out[d, u] = p, q, r, s
     for step in range(1, 2 * height - 1):
         y = min(step, 2 * height - 2 - step)
         line, last = out[y], out[y - 1 if step < height else y + 1]

@@ -81,8 +81,9 @@ class Model:
 
     def _fit_steady(self, image: Image, motion: Motion | None) -> Fit:
         background, gain = self.subspace.fit(image)
-        planes = (each.reshape(-1) for each in (image, background, self.noise))
-        return Fit(background, motion, gain, _share_astray(*planes, self.aligner.edges) > 0.5)
+        seen, kept, noise = image.ravel(), background.ravel(), self.noise.ravel()
+        astray = _share_astray(seen, kept, noise, self.aligner.edges)
+        return Fit(background, motion, gain, astray > 0.5)
 
     def mask(self, image: Image, fit: Fit, sensitivity: float) -> Pixels:
         """Return 1 for foreground and 0 for background, as uint8."""

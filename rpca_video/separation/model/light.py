@@ -100,7 +100,7 @@ class LightMeter:
     def measure(self, image: Image) -> tuple[Light, Pixels]:
         """Return the image's light, and at `points` what else sets it apart from the reference."""
         seen = np.empty(self._places.shape, np.float32)
-        detailed, usable = np.empty((2, seen.shape[1]), bool)
+        detailed, usable = np.empty((2, len(self._luma)), np.bool_)
         counts = _probe(image.reshape(-1), self._places, self._reference, seen, detailed, usable)
         probe = _Probe(seen[0], detailed, usable, *counts)
         weights, misfit = self._fit_gain(probe, np.zeros(1 + PLANE_TERMS, np.float32))

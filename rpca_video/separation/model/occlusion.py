@@ -142,7 +142,8 @@ def _elect(
                             wins = np.float32(np.float32(weight[x]) > votes[x])
                             candidate[x] = wins * line[x] + (one - wins) * candidate[x]
                     for x in range(width):
-                        votes[x] += max(np.float32(weight[x]) - votes[x], zero)
+                        wins = np.float32(np.float32(weight[x]) > votes[x])
+                        votes[x] = wins * np.float32(weight[x]) + (one - wins) * votes[x]
             if not stands:
                 continue
             for x in range(width):
@@ -166,7 +167,8 @@ def _elect(
                     wins = np.float32(votes[x] > most[x])
                     line[x] = wins * candidate[x] + (one - wins) * line[x]
             for x in range(width):
-                most[x] += max(votes[x] - most[x], zero)
+                wins = np.float32(votes[x] > most[x])
+                most[x] = wins * votes[x] + (one - wins) * most[x]
         for x in range(width):
             decided += most[x] > min_votes
     return decided

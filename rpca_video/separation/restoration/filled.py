@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from rpca_video.clip import Frame, Pixels
+from rpca_video.clip import ClipView, Frame, Pixels
 from rpca_video.compute.memory import reuse_freed_memory
 from rpca_video.separation.colour import to_layout_type
 from rpca_video.separation.step import Step, Task
-from rpca_video.separation.views import ClipView
 
 Separate = Callable[[Task], Iterator[Step]]
 

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain
 
 from rpca_video.clip import Frame, Pixels
-from rpca_video.compute.memory import available_memory
+from rpca_video.compute.memory import default_memory
 from rpca_video.compute.threads import map_ahead
 from rpca_video.separation.colour import to_layout_type
 from rpca_video.separation.lost_frames import bridge_lost_frames, is_lost
@@ -31,7 +31,7 @@ def restore_offline(task: Task, separate: Separate, max_memory: int | None) -> I
     layout = task.clip.layout
 
     def separate_roughly(shown: Task) -> Iterator[Step]:
-        held = frames_held(layout, min(max_memory or available_memory() // 2, PLATE_MEMORY))
+        held = frames_held(layout, min(max_memory or default_memory(), PLATE_MEMORY))
         plate = median_plate(take_sample(shown.clip.frames(), held), layout)
 
         def fill(frame: Frame) -> Pixels:  # From no other frame, so that any can be had alone.

@@ -41,7 +41,7 @@ def sign(pixels: Pixels, layout: Layout) -> Signature:
     brightness = first if chroma else luma(first, layout)
     if layout.kind == "rgb":
         chroma = [(first[..., channel] - brightness) / 2 for channel in (0, 2)]
-    pedestal = PEDESTAL * (layout.white - layout.black) / 255
+    pedestal = PEDESTAL * layout.level
     brightness = np.maximum(brightness - layout.black, 0) + pedestal
 
     detail = np.log(brightness)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from rpca_video.errors import InputError
-from rpca_video.video.readers.reader import MAX_PIXELS
+from rpca_video.video.readers.reader import MAX_PIXELS, NOMINAL_RATE
 
 # Formats that hold their own frames. Playlists and file lists, which make FFmpeg open other
 # files and URLs whatever the file is called, are not among them.
@@ -18,6 +19,7 @@ SELF_CONTAINED = (
     "mov,matroska,avi,mpegts,mpeg,asf,flv,live_flv,ogg,mxf,nut,rm,wtv,dv,dhav,ifv,cine,ser,ivf,"
     "yuv4mpegpipe,gif,apng,h264,hevc,vvc,av1,obu,m4v,mpegvideo,h263,vc1,mjpeg,jpeg_pipe,mpjpeg"
 )
+FASTEST_RATE = 1000  # Per second. A guess this high is the container's tick, not a frame rate.
 # Decoders count the padding of their rows too, so they get room above the stated limit.
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS * 17 // 16)}
 # PyAV 18 fails on a title that is not UTF-8 unless told otherwise; 19 dropped the argument.
@@ -58,6 +60,23 @@ def main_stream(path: Path | str, container: InputContainer) -> av.VideoStream:
     stream = max(streams, key=_prominence)
     stream.codec_context.options = dict(DECODER_OPTIONS)
     return stream
+
+
+def stamp_of(frame: av.VideoFrame, demuxer: str, tick: Fraction) -> Fraction | None:
+    """Return a frame's time in seconds, on the clock of its file or its sender."""
+    # AVI stores no display times, and FFmpeg's guesses at them come out of order.
+    stamp = frame.dts if demuxer == "avi" else frame.best_effort_timestamp
+    return None if stamp is None else stamp * tick
+
+
+def as_fraction(ratio: Fraction | None) -> Fraction | None:
+    """PyAV 19 has a ratio type of its own, which is false when FFmpeg knows no value."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else None
+
+
+def frame_rate_of(stream: av.VideoStream) -> Fraction:
+    guessed, average = as_fraction(stream.guessed_rate), as_fraction(stream.average_rate)
+    return guessed if guessed and guessed < FASTEST_RATE else average or guessed or NOMINAL_RATE
 
 
 def _prominence(stream: av.VideoStream) -> tuple[int, int]:

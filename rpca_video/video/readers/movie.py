@@ -16,7 +16,14 @@ from rpca_video.clip import Pixels
 from rpca_video.compute.threads import codec_threads
 from rpca_video.errors import InputError
 from rpca_video.video.levels import SAMPLED_FRAMES, judge_levels
-from rpca_video.video.readers.container import demuxer_name, main_stream, open_container
+from rpca_video.video.readers.container import (
+    as_fraction,
+    demuxer_name,
+    frame_rate_of,
+    main_stream,
+    open_container,
+    stamp_of,
+)
 from rpca_video.video.readers.decoder import Decoder
 from rpca_video.video.readers.reader import (
     NOMINAL_RATE,
@@ -28,11 +35,10 @@ from rpca_video.video.readers.reader import (
 )
 from rpca_video.video.readers.timeline import Timeline
 from rpca_video.video.readers.truncation import is_truncated
-from rpca_video.video.readers.unpacking import Unpacker
+from rpca_video.video.readers.unpacking import SIZE_CHANGES, Unpacker
 
 _INDEXED = "mov", "matroska"  # Where a seek lands on a key frame and keeps the timestamps.
 _SEEK_MARGIN = 1  # Seconds. Indexes go by decoding time, which runs ahead of display time.
-FASTEST_RATE = 1000  # Per second. A guess this high is the container's tick, not a frame rate.
 
 
 class MovieReader(Reader):
@@ -59,7 +65,7 @@ class MovieReader(Reader):
                 f"{path}: its frames are damaged or too large ({SIZE_LIMIT}); "
                 "check that it plays, and copy or export it again"
             )
-        self._origin = self._stamp(first)
+        self._origin = stamp_of(first, self._demuxer, self._tick)
         self._first_size = first.width, first.height
         self._unpack = Unpacker(path, first, aspect, request)
         self.time_base = 1 / self.frame_rate if self._origin is None else self._tick
@@ -81,8 +87,10 @@ class MovieReader(Reader):
         with closing(self._decoder.frames(near)) as frames:
             for frame in frames:
                 if (frame.width, frame.height) != self._first_size:
-                    self.notes.add("the frame size changes; all frames are scaled like the first")
-                time = timeline.place(self._stamp(frame) if stamped else None)
+                    self.notes.add(SIZE_CHANGES)
+                time = timeline.place(
+                    stamp_of(frame, self._demuxer, self._tick) if stamped else None
+                )
                 timed = stamped and frame.duration > 0 and self._demuxer != "avi"
                 duration = frame.duration * self._tick if timed else period
                 self._note_damage()
@@ -95,11 +103,6 @@ class MovieReader(Reader):
         if self._decoder.met_damage and not self.damage:
             self.damage = "parts of it cannot be decoded"
 
-    def _stamp(self, frame: av.VideoFrame) -> Fraction | None:
-        # AVI stores no display times, and FFmpeg's guesses at them come out of order.
-        stamp = frame.dts if self._demuxer == "avi" else frame.best_effort_timestamp
-        return None if stamp is None else stamp * self._tick
-
     def _in_ticks(self, time: Fraction) -> int:
         return int(((self._origin or 0) + time) / self._tick)
 
@@ -111,13 +114,3 @@ class MovieReader(Reader):
             near = self._in_ticks(self._seconds * step / SAMPLED_FRAMES)
             if frame := self._decoder.first_frame(near):
                 yield self._unpack(frame)
-
-
-def as_fraction(ratio: Fraction | None) -> Fraction | None:
-    """PyAV 19 has a ratio type of its own, which is false when FFmpeg knows no value."""
-    return Fraction(ratio.numerator, ratio.denominator) if ratio else None
-
-
-def frame_rate_of(stream: av.VideoStream) -> Fraction:
-    guessed, average = as_fraction(stream.guessed_rate), as_fraction(stream.average_rate)
-    return guessed if guessed and guessed < FASTEST_RATE else average or guessed or NOMINAL_RATE

@@ -14,6 +14,7 @@ import cv2
 import numpy as np
 
 from rpca_video.clip import FLOAT32, UINT8, UINT16, Layout, Pixels
+from rpca_video.compute.spacing import evenly_spaced
 from rpca_video.errors import InputError
 from rpca_video.video.colour import FULL_LEVELS
 from rpca_video.video.convert import convert
@@ -61,7 +62,7 @@ class StackReader(Reader):
         size = request.size(name, width, height)
         dtype = _DELIVERED_AS.get(stack.dtype.str[1:], FLOAT32)
         self.levels_judged = dtype != UINT8
-        sampled = np.unique(np.linspace(0, stack.count - 1, SAMPLED_FRAMES).astype(int)).tolist()
+        sampled = evenly_spaced(stack.count, SAMPLED_FRAMES)
         levels = judge_levels(map(self._read, sampled)) if self.levels_judged else FULL_LEVELS
         self._sized = Layout("rgb" if channels >= 3 else "gray", *size, dtype, *levels)
         self.layout = replace(self._sized, kind="gray") if request.gray else self._sized

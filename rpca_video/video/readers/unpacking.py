@@ -14,6 +14,7 @@ from rpca_video.clip import UINT8, UINT16, Layout, Pixels
 from rpca_video.video.colour import FULL_LEVELS, LIMITED_LEVELS, Colour, is_full_range, reformat
 from rpca_video.video.readers.reader import Request
 
+SIZE_CHANGES = "the frame size changes; all frames are scaled like the first"
 _PLANAR_FORMATS = "yuv420p", "yuvj420p"
 _DEEP_BITS = 9, 10, 12, 14, 16  # The depths for which FFmpeg has gray and planar RGB formats.
 

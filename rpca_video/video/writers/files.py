@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from rpca_video.clip import Pixels
+from rpca_video.video.paths import frame_name
 from rpca_video.video.writers.writer import Sink
 
 Prepare = Callable[[Pixels], Pixels]
@@ -37,7 +38,7 @@ class PngSink(Sink):
 
     def put(self, pixels: Pixels, time: Fraction) -> None:
         self._count += 1
-        write_png(self.path / f"{self._count:06}.png", self._prepare(pixels))
+        write_png(self.path / frame_name(self._count), self._prepare(pixels))
 
     def close(self, *, complete: bool) -> None:
         """Each frame's file is closed already."""

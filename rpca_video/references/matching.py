@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,9 +10,6 @@ import numpy as np
 
 from rpca_video.clip import Layout, Pixels
 from rpca_video.errors import InputError
-
-# Seconds by which a typed start time may lie after the frame that it means.
-TIME_ROUNDING = 0.0005
 
 
 class Size(NamedTuple):
@@ -31,7 +27,7 @@ class Size(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fit:
+class ClipSize:
     """A clip's size, and the scale that brought it there. A reference may have either size."""
 
     clip: object  # Its name, for messages.
@@ -75,8 +71,3 @@ class Span:
             raise InputError(
                 f"{name} has {length} frames but {self.clip} {has}; give one of the same length"
             )
-
-
-def first_number(start: float, frame_rate: float) -> int:
-    """Return the number of the first frame at or after `start` seconds."""
-    return math.ceil(start * frame_rate - min(TIME_ROUNDING * frame_rate, 0.5)) + 1

@@ -1,4 +1,4 @@
-"""The default method: learn the background from a sample, then fit it to every frame.
+"""Learns the backdrops of a clip, and decides which one serves which frames.
 
 The clip is read once for the sample and once for the fit. A long clip is also sampled part by
 part, just ahead of the fit, so that the model follows slow change. A clip of several scenes
@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from itertools import islice, pairwise
 from typing import NamedTuple
 
@@ -17,12 +16,13 @@ import cv2
 import numpy as np
 
 from rpca_video.clip import Frame, Pixels
-from rpca_video.compute.memory import available_memory
-from rpca_video.compute.threads import batch_size, map_ahead, parallel_map
+from rpca_video.compute.memory import default_memory
+from rpca_video.compute.threads import parallel_map
 from rpca_video.options import SeparationOptions
 from rpca_video.separation import doubts
-from rpca_video.separation.lasting import find_fixtures
-from rpca_video.separation.model.backdrop import Backdrop, Wishes, grid_for, learn_backdrop
+from rpca_video.separation.auto.lasting import find_fixtures
+from rpca_video.separation.auto.shelf import Shelf
+from rpca_video.separation.model.backdrop import Backdrop, grid_for, learn_backdrop
 from rpca_video.separation.model.canvas import spread
 from rpca_video.separation.model.grid import Grid, square
 from rpca_video.separation.model.learning import Lesson
@@ -30,39 +30,19 @@ from rpca_video.separation.model.seams import mark_regions
 from rpca_video.separation.model.visibility import MARGIN
 from rpca_video.separation.sampling import empty_frames, frames_held, sample_scenes, take_sample
 from rpca_video.separation.scenes import SceneSearch
-from rpca_video.separation.shelf import Shelf
-from rpca_video.separation.step import Stay, Step, Summary, Task
+from rpca_video.separation.step import Stay, Summary, Task
 
 PART_FRAMES = 6000  # A few minutes of video, in which the sun's shadows hardly move.
 CLEAR_OUTLINE = 0.5  # The seam score of someone resting; drift in the light has less.
-# Smaller frames are mostly Python's work, and threads would only hand its lock to and fro.
-MIN_PARALLEL_PIXELS = 30_000
 UNKNOWN_BACKGROUND = (
     "the picture of the empty scene resembles none of the clip's scenes, so it was not used;"
     " --scenes 1 applies it to the whole clip"
 )
 
 
-def separate_offline(task: Task, options: SeparationOptions, summary: Summary) -> Iterator[Step]:
-    """Yield the clip's steps in memory that does not grow with its length."""
-    wishes = Wishes(options.sensitivity, task.ignore, task.unrounded)
-    layout = task.clip.layout
-    apply = map_ahead if layout.width * layout.height >= MIN_PARALLEL_PIXELS else map
+class Part(NamedTuple):
+    """Frames in a row that one backdrop serves."""
 
-    def separate(part: _Part, batch: Sequence[Frame]) -> list[Step]:
-        return [
-            Step(frame, *part.backdrop.separate(frame.pixels, wishes), scene=part.scene)
-            for frame in batch
-        ]
-
-    frames = task.clip.frames()
-    for part in _Planner(task, options, summary).parts():
-        batches = _batches(islice(frames, part.length), batch_size(layout.width, layout.height))
-        for steps in apply(partial(separate, part), batches):
-            yield from steps
-
-
-class _Part(NamedTuple):
     length: int | None  # Frames; None for all the rest.
     scene: int
     backdrop: Backdrop
@@ -79,16 +59,14 @@ class _Span(NamedTuple):
         return range(max(self.start, stay.start), min(self.stop, stay.stop))
 
 
-class _Planner:
-    """Decides which backdrop serves which frames."""
-
+class Planner:
     def __init__(self, task: Task, options: SeparationOptions, summary: Summary) -> None:
         self._task, self._options, self._summary = task, options, summary
-        self._memory = options.max_memory or available_memory() // 2
+        self._memory = options.max_memory or default_memory()
         self._held = frames_held(task.clip.layout, self._memory)
         self._backdrops: list[Backdrop] | Shelf[Backdrop] = []
 
-    def parts(self) -> Iterator[_Part]:
+    def parts(self) -> Iterator[Part]:
         spans = self._survey()
         stays = self._stays
         ahead, read = self._task.clip.frames(), 0
@@ -105,9 +83,7 @@ class _Planner:
                     if stay.stop - stay.start > PART_FRAMES:
                         backdrop = self._learn_part(islice(ahead, first - read, end - read), whole)
                         read = end
-                    yield _Part(
-                        None if end == stays[-1].stop else end - first, stay.scene, backdrop
-                    )
+                    yield Part(None if end == stays[-1].stop else end - first, stay.scene, backdrop)
 
     def _survey(self) -> dict[int, list[_Span]]:
         """Find the scenes, learn each, and return their spans."""
@@ -190,8 +166,3 @@ def _paste(grid: Grid, plate: Pixels, patch: Pixels, region: Pixels) -> Pixels:
 
 def _load(sample: Sequence[Frame]) -> list[Pixels]:
     return parallel_map(lambda frame: frame.pixels, sample)
-
-
-def _batches(frames: Iterator[Frame], size: int) -> Iterator[list[Frame]]:
-    while batch := list(islice(frames, size)):
-        yield batch

@@ -23,13 +23,15 @@ from rpca_video.separation.model.grid import Grid, Image, square
 from rpca_video.separation.model.learning import learn
 from rpca_video.separation.model.projection import learn_projection
 from rpca_video.separation.model.visibility import MARGIN
+from rpca_video.separation.online.upsets import Lookout
+from rpca_video.separation.online.window import Sample, Window
 from rpca_video.separation.sampling import empty_frames
 from rpca_video.separation.step import Step, Summary, Task
-from rpca_video.separation.upsets import Lookout
-from rpca_video.separation.window import Sample, Window
 from rpca_video.solvers import Decomposition
 
 GRID_PIXELS = 100_000  # 1080p becomes 320 x 180, which a core separates in about a millisecond.
+MIN_GRID_PIXELS = 5000  # However little memory there is.
+BYTES_PER_GRID_PIXEL = 1500  # The window, and a refresh's copy of it with its work space.
 SAMPLES, VECTOR_SAMPLES = 32, 200  # In the window. Vectors are cheap, and PCP needs many.
 FIRST_REFRESH = 6  # Frames. From there the interval doubles up to the usual one.
 DELAY = 0.75  # Of the interval: when a refresh takes effect, if results are to repeat.
@@ -50,7 +52,7 @@ class Tracker:
         empty: Sequence[Pixels] = (),
     ) -> None:
         """With `live`, a refresh takes effect when it is ready, not at a fixed frame."""
-        self._grid = Grid(layout, GRID_PIXELS)
+        self._grid = Grid(layout, _grid_pixels(options.max_memory))
         self._options, self._wishes, self._summary, self._live = options, wishes, summary, live
         self._tiny = math.prod(self._grid.shape) < MIN_PICTURE_PIXELS
         self._projects = self._tiny or options.projection == "least-squares"
@@ -157,6 +159,11 @@ class Tracker:
         ]
         canvas = Canvas.from_views(self._grid, lesson.model.subspace.mean, views, earlier)
         return Backdrop(lesson.model, canvas), lesson.parts
+
+
+def _grid_pixels(max_memory: int | None) -> int:
+    affordable = max_memory // BYTES_PER_GRID_PIXEL if max_memory else GRID_PIXELS
+    return min(max(affordable, MIN_GRID_PIXELS), GRID_PIXELS)
 
 
 def separate_online(task: Task, options: SeparationOptions, summary: Summary) -> Iterator[Step]:

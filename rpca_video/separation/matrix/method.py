@@ -9,14 +9,15 @@ import cv2
 import numpy as np
 
 from rpca_video.clip import Frame, Layout, Mask, Pixels
-from rpca_video.compute.memory import available_memory
+from rpca_video.compute.memory import available_memory, default_memory
+from rpca_video.compute.spacing import evenly_spaced
 from rpca_video.options import SeparationOptions
 from rpca_video.separation.colour import luma, to_layout_type
-from rpca_video.separation.completion import Solve, complete_run, completion_bytes
 from rpca_video.separation.filling import fill_holes
 from rpca_video.separation.lost_frames import bridge_lost_frames
+from rpca_video.separation.matrix.completion import Solve, complete_run, completion_bytes
+from rpca_video.separation.matrix.runs import longest_run, split_into_runs
 from rpca_video.separation.model.averages import MAD_TO_DEVIATION
-from rpca_video.separation.runs import longest_run, split_into_runs
 from rpca_video.separation.step import Step, Summary, Task
 from rpca_video.solvers import Decomposition, solve
 from rpca_video.solvers.driver import SOLVERS
@@ -35,7 +36,7 @@ def separate_matrix(task: Task, options: SeparationOptions, summary: Summary) ->
 
 def _separate_in_runs(task: Task, options: SeparationOptions, summary: Summary) -> Iterator[Step]:
     layout = task.clip.layout
-    budget = min(options.max_memory or available_memory() // 2, available_memory())
+    budget = min(options.max_memory or default_memory(), available_memory())
     need = BYTES_PER_ENTRY + 8 * SOLVERS[options.method].matrices
     length = longest_run(task.clip, budget, need + task.incomplete * completion_bytes(layout))
     solver = partial(_solve, task, options, summary)
@@ -117,7 +118,7 @@ def _plate_and_noise(
     frames: list[Frame], low_rank: Pixels, layout: Layout
 ) -> tuple[Pixels, Pixels, float]:
     """Return the run's median background in colour, its median brightness, and its noise."""
-    chosen = np.unique(np.linspace(0, len(frames) - 1, PLATE_FRAMES).astype(int))
+    chosen = evenly_spaced(len(frames), PLATE_FRAMES)
     colour = np.median([frames[i].pixels for i in chosen], axis=0, overwrite_input=True)
     colour = colour.astype(np.float32)
     plate = _coloured(np.median(low_rank[chosen], axis=0), colour, luma(colour, layout), layout)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import rpca_video as rv
-from rpca_video.separation import offline
+from rpca_video.separation.auto import planner
 from tests.separation.scenes import (
     HEIGHT,
     WIDTH,
@@ -110,7 +110,7 @@ def test_moved_furniture_joins_the_background_and_a_long_rest_does_not():
 
 
 def test_a_long_clip_follows_drift_part_by_part_and_keeps_a_sleeper(monkeypatch):
-    monkeypatch.setattr(offline, "PART_FRAMES", 50)
+    monkeypatch.setattr(planner, "PART_FRAMES", 50)
     share = np.linspace(0, 0.6, 200, dtype=np.float32)[:, None, None, None]
     drifting = wall(0) * (1 - share) + wall(1) * share
     frames, masks = film(drifting, rest(200, 0.7, 0.5))

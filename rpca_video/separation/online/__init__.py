@@ -1,0 +1,1 @@
+"""The online method: each frame is answered from itself and earlier ones."""
