@@ -14,10 +14,12 @@ from benchmarks.harness import DATA_HELP
 
 PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
 SECTIONS = [
-    "accuracy",
-    "stages",
     "speed",
     "alm",
+    "features",
+    "assembly",
+    "accuracy",
+    "stages",
     "stream",
     "projection",
     "missing",

@@ -7,14 +7,12 @@ from __future__ import annotations
 
 import json
 import shutil
-import subprocess
-import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from benchmarks.commands import run
 from benchmarks.harness import Table, main
 from rpca_video.synth import write_scene
 
@@ -35,11 +33,8 @@ def copies(clip: Path, count: int) -> Path:
 
 
 def separate(folder: Path, output: Path, jobs: int = 1) -> Timing:
-    command = [sys.executable, "-m", "rpca_video", "separate", folder, "-o", output, "--json"]
-    began = time.perf_counter()
-    done = subprocess.run([*command, "--jobs", str(jobs)], stdout=subprocess.PIPE, check=True)
-    wall = time.perf_counter() - began
-    reports = map(json.loads, done.stdout.splitlines())
+    lines, wall = run("rpca_video", "separate", folder, "-o", output, "--json", "--jobs", jobs)
+    reports = map(json.loads, lines.splitlines())
     return Timing(wall, sum(report["timing"]["total"] for report in reports))
 
 
@@ -61,7 +56,7 @@ def tables(data: Path, clips: int = 200, many: int = 2000) -> Iterator[Table]:
         (f"{many} finished clips", again, long.wall, "their first run"),
     ]
     rows = [
-        [run, f"{took.wall:.1f}", f"{took.wall / base:.3f}", to] for run, took, base, to in runs
+        [name, f"{took.wall:.1f}", f"{took.wall / base:.3f}", to] for name, took, base, to in runs
     ]
     yield Table("What a batch costs", ["Run", "Seconds", "Ratio", "To"], rows)
 

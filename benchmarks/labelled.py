@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -37,18 +37,25 @@ class Labelled:
         grey = cv2.imread(str(plate), cv2.IMREAD_GRAYSCALE) if plate.exists() else None
         return cls(folder.name, frames, labels, grey)
 
+    def part(self, frames: slice) -> Labelled:
+        return replace(self, frames=self.frames[frames], labels=self.labels[frames])
+
     def f_measure(self, masks: Iterable[Array]) -> float:
-        """Score masks by the CDnet rules, first bringing them to the labels' size."""
-        score = MaskScore()
-        for mask, labels in zip(masks, self.labels, strict=True):
-            if mask.shape != labels.shape:
-                mask = cv2.resize(mask * np.uint8(255), labels.shape[::-1]) > 127
-            score.add(mask, labels == FOREGROUND, (labels <= SHADOW) | (labels == FOREGROUND))
-        return score.describe()["f_measure"]
+        return f_measure(masks, self.labels)
 
     def bad_share(self, plate: Array) -> float:
         grey = cv2.cvtColor(plate, cv2.COLOR_RGB2GRAY) if plate.ndim == 3 else plate
         return float(np.mean(cv2.absdiff(grey, self.plate) > BAD_PIXEL_LEVELS))
+
+
+def f_measure(masks: Iterable[Array], truths: Array) -> float:
+    """Score masks by the CDnet rules, first bringing them to the labels' size."""
+    score = MaskScore()
+    for mask, labels in zip(masks, truths, strict=True):
+        if mask.shape != labels.shape:
+            mask = cv2.resize(mask * np.uint8(255), labels.shape[::-1]) > 127
+        score.add(mask, labels == FOREGROUND, (labels <= SHADOW) | (labels == FOREGROUND))
+    return score.describe()["f_measure"]
 
 
 def ours(frames: Array, method: str = "auto", summary: Summary | None = None) -> Iterator[Array]:

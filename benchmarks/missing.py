@@ -26,8 +26,6 @@ SHARES = 0.2, 0.4, 0.6, 0.8
 SEEDS = 10
 BLOCK_SIDE, LOST_BLOCKS = 16, 0.2  # A codec's macroblocks, and the share of them that is lost.
 INPAINT_RADIUS = 3  # Pixels; the usual choice.
-TARGETS = 0.115, 0.080, 0.057, 0.036  # For `auto`, at those shares.
-MAX_F_DROP = 0.03
 PAPER_MARGINS = {"`irpca`": "2.55 to 5.34", "`mc`": "more than over `irpca`"}
 
 
@@ -86,8 +84,7 @@ def bootstrap_tables(frames: Array, seeds: int) -> Iterator[Table]:
         [
             [method, *(f"{row.mean():.4f} ± {row.std():.4f}" for row in table)]
             for method, table in errors.items()
-        ]
-        + [["target for `auto`", *(f"≤ {target:.3f}" for target in TARGETS)]],
+        ],
     )
     yield Table(
         "How far RIRPCA's error is below the others', in percentage points",
@@ -128,15 +125,14 @@ def masks_table(data: Path) -> Table:
             deque(run.steps(), maxlen=0)
             return float(run.report(memory)["truth"]["masks"]["f_measure"])
 
-    scores = {path.name: [f_measure(path, None), f_measure(path, 0.5)] for path in sequences(data)}
-    scores["mean"] = np.mean(list(scores.values()), axis=0).tolist()
+    whole, half = np.transpose(
+        [[f_measure(path, None), f_measure(path, 0.5)] for path in sequences(data)]
+    )
+    row = [f"{score:.3f}" for score in (whole.mean(), half.mean(), max(whole - half))]
     return Table(
-        f"F-measure of `auto` with half of the pixels missing; the mean may drop by {MAX_F_DROP}",
-        ["Sequence", "Whole", "Half missing", "Drop"],
-        [
-            [name, *(f"{score:.3f}" for score in (whole, half, whole - half))]
-            for name, (whole, half) in scores.items()
-        ],
+        "Mean F-measure of `auto` on the ten sequences",
+        ["Whole", "Half of the pixels missing", "Greatest drop"],
+        [row],
     )
 
 

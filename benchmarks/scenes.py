@@ -12,17 +12,16 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from benchmarks.harness import Array, Table, load_frames, main, sequences, timed
+from benchmarks.harness import Array, Table, main, sequences, timed
+from benchmarks.labelled import Labelled, f_measure
 from rpca_video.options import SeparationOptions
 from rpca_video.pipeline.job import frames_path
-from rpca_video.report.scores import MaskScore
 from rpca_video.separation import Summary, Task, separate_clip
 from rpca_video.separation.scenes import SceneSearch
 from rpca_video.video import Source, array_source, open_source
 
 SIZE = 320, 240
 SECOND = 25  # Frames.
-FOREGROUND, UNSCORED = 255, (85, 170)
 
 
 class Piece(NamedTuple):
@@ -61,13 +60,11 @@ SPLICES = [
 
 def load_piece(data: Path, piece: Piece) -> tuple[Array, Array]:
     """Return the frames and their true labels, at the common size."""
-    folder = data / "sequences" / piece.sequence
-    frames = load_frames(folder, piece.frames, first=piece.first)
-    numbers = range(piece.first + 1, piece.first + piece.frames + 1)
-    labels = (cv2.imread(str(folder / f"groundtruth/gt{n:06d}.png"), 0) for n in numbers)
+    whole = Labelled.load(data / "sequences" / piece.sequence)
+    clip = whole.part(slice(piece.first, piece.first + piece.frames))
     return (
-        np.array([cv2.resize(frame, SIZE) for frame in frames]),
-        np.array([cv2.resize(each, SIZE, interpolation=cv2.INTER_NEAREST) for each in labels]),
+        np.array([cv2.resize(frame, SIZE) for frame in clip.frames]),
+        np.array([cv2.resize(each, SIZE, interpolation=cv2.INTER_NEAREST) for each in clip.labels]),
     )
 
 
@@ -80,10 +77,8 @@ def separate(frames: Array) -> tuple[Array, Array]:
 
 def mean_f(masks: Array, labels: Array, views: Array) -> float:
     """Pool the counts over each view, and average the views."""
-    scores = [MaskScore() for _ in range(views.max())]
-    for mask, truth, view in zip(masks, labels, views, strict=True):
-        scores[view - 1].add(mask, truth == FOREGROUND, ~np.isin(truth, UNSCORED))
-    return float(np.mean([score.describe()["f_measure"] or 0 for score in scores]))
+    shown = (views == view for view in np.unique(views))
+    return float(np.mean([f_measure(masks[each], labels[each]) or 0 for each in shown]))
 
 
 def spliced(data: Path) -> Table:
@@ -115,20 +110,23 @@ def first_pass(source: Source, wanted: int | None) -> int:
     return search.conclude().count
 
 
-def check_cost(source: Source) -> list[object]:
+def check_cost(source: Source) -> tuple[int, float]:
     """Time the first pass with and without the check: two whole runs differ more by chance."""
-    count, checked = timed(lambda: first_pass(source, None), repeats=2)
-    _, unchecked = timed(lambda: first_pass(source, 1), repeats=2)
+    count, checked = timed(lambda: first_pass(source, None), repeats=3)
+    _, unchecked = timed(lambda: first_pass(source, 1), repeats=3)
     steps = separate_clip(Task(source), SeparationOptions(scenes=1), Summary())
     _, run = timed(lambda: sum(1 for _ in steps))
-    return [count, f"{run:.2f}", f"{(checked - unchecked) / run:.1%}"]
+    return count, (checked - unchecked) / run
 
 
 def single_views(data: Path) -> Table:
     paths = [*sequences(data), data / "bootstrap200.npy", *sorted(data.glob("clips/*.mp4"))]
-    rows = [[path.stem, *check_cost(open_source(frames_path(path), planar=True))] for path in paths]
-    header = ["Clip", "Scenes", "Seconds to separate, writing nothing", "The check adds"]
-    return Table("Clips of one view", header, rows)
+    found = (check_cost(open_source(frames_path(path), planar=True)) for path in paths)
+    counts, shares = zip(*found, strict=True)
+    costs = (f"{share:.1%}" for share in np.quantile(shares, [0, 0.5, 1]))
+    header = ["Clips", "Found to have one scene", "The check adds: least", "Median", "Most"]
+    title = "Clips of one view, against a separation that writes nothing"
+    return Table(title, header, [[len(paths), counts.count(1), *costs]])
 
 
 def tables(data: Path) -> Iterator[Table]:

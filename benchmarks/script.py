@@ -1,10 +1,12 @@
 """What a user would write without us: python -m benchmarks.script CLIP FOLDER
 
 It decodes with PyAV, separates with MOG2, and writes two videos with our encoder settings.
+At the end it prints its peak megabytes, which Linux keeps.
 """
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -48,3 +50,4 @@ def transcode(clip: Path, folder: Path, separate: Callable[[Frames], Iterator[Pa
 
 if __name__ == "__main__":
     transcode(Path(sys.argv[1]), Path(sys.argv[2]), mog2)
+    print(int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024)

@@ -90,8 +90,7 @@ def lingering(clip: Labelled) -> Labelled:
 
 
 def middle(clip: Labelled) -> Labelled:
-    part = slice(len(clip.frames) // 5, -len(clip.frames) // 10)
-    return replace(clip, frames=clip.frames[part], labels=clip.labels[part])
+    return clip.part(slice(len(clip.frames) // 5, -len(clip.frames) // 10))
 
 
 def reencoded(clip: Labelled) -> Labelled:
@@ -132,7 +131,7 @@ def tables(data: Path) -> Iterator[Table]:
     for folder in sequences(data):
         whole = Labelled.load(folder)
         step = THINNING if len(whole.frames) > LONG else 1
-        whole = replace(whole, frames=whole.frames[::step], labels=whole.labels[::step])
+        whole = whole.part(slice(None, None, step))
         for name, copy in COPIES.items():
             clip = copy(whole)
             scores[name].append(clip.f_measure(ours(clip.frames)))

@@ -23,7 +23,7 @@ CLIP = "clips/car-detection.mp4"
 SECONDS = 60  # Of 1080p: longer than the default window, so that the last refreshes are full size.
 SOAK_FRAMES = 100_000
 SOAK_SIZE = 160, 90
-SOAK_SAMPLES = 10
+SOAK_SAMPLES = 5
 
 
 def command(source: object, folder: Path, *more: str) -> list[str]:
