@@ -1,6 +1,6 @@
 """The ALM solver against pyrpca
 
-`rv.decompose` at its defaults (best of five) on three real 200-frame matrices. The objective is
+`rv.decompose` at its defaults (median of nine) on three real 200-frame matrices. The objective is
 taken at the feasible point that each low-rank part defines; below zero, ours is the better.
 """
 
@@ -16,14 +16,22 @@ import rpca_video as rv
 from benchmarks.harness import Array, Table, as_matrix, main, small_clips, timed
 from tests.solvers.reference import objective
 
-REPEATS = 5  # For ours alone, whose time is short enough for one disturbance to show.
+# Ours is short enough for one disturbance to show, so it is run before, between and after the peers.
+REPEATS = 3
 
 
 def compare(matrix: Array) -> list[str]:
     lam, single = max(matrix.shape) ** -0.5, matrix.astype(np.float32)
-    parts, ours = timed(lambda: rv.decompose(matrix, method="alm"), REPEATS)
+    parts = rv.decompose(matrix, method="alm")
+
+    def own() -> list[float]:
+        return [timed(lambda: rv.decompose(matrix, method="alm"))[1] for _ in range(REPEATS)]
+
+    seconds = own()
     (low_rank, _), default = timed(lambda: rpca_pcp_ialm(matrix, lam, verbose=False))
+    seconds += own()
     _, loosened = timed(lambda: rpca_pcp_ialm(single, lam, tol=1e-5, verbose=False))
+    ours = np.median(seconds + own())
     gap = objective(matrix, parts.low_rank) / objective(matrix, low_rank) - 1
     return [
         "×".join(map(str, matrix.shape)),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -13,7 +14,7 @@ from rpca_video.compute.threads import parallel_map, thread_count
 Array = NDArray[Any]
 R = TypeVar("R")
 
-BLOCK_ENTRIES = 100_000  # 400 kB of float32: a block's few arrays stay in cache between steps.
+BLOCK_ENTRIES = 200_000  # 800 kB of float32: a block's few arrays stay in cache between steps.
 MIN_BLOCK_ROWS = 256  # BLAS loses speed on thinner products.
 
 
@@ -26,8 +27,11 @@ class Blocking:
 
     def __init__(self, rows: int, columns: int, *, uncut: bool = False) -> None:
         self.rows, self.columns = rows, columns
-        size = max(MIN_BLOCK_ROWS, BLOCK_ENTRIES // columns // 16 * 16, columns // 2)
-        size = rows if uncut else size
+        size = max(MIN_BLOCK_ROWS, BLOCK_ENTRIES // columns, columns // 2)
+        count = 1 if uncut else math.ceil(rows / size)
+        if count > 1:  # As many for each core, all of one size.
+            count = math.ceil(count / thread_count()) * thread_count()
+        size = math.ceil(rows / count / 16) * 16
         self.spans = [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 
     def zeros(self, dtype: DTypeLike) -> list[Array]:

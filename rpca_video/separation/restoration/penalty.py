@@ -44,7 +44,8 @@ def _freedom(weights: Pixels, missing: Mask) -> Pixels:
     for i in range(len(out)):
         steps = np.float32(2) * (weights[ACROSS, i] + weights[DOWN, i])
         diagonal = weights[VALUE, i] + steps + np.float32(4 * 4 + 4) * weights[BEND, i]
-        out[i] = np.float32(missing[i]) / diagonal if diagonal > 0 else np.float32(0)
+        flag = np.float32(missing[i]) * np.float32(diagonal > 0)  # A branch would not vectorise.
+        out[i] = flag / max(diagonal, np.float32(1e-30))
     return out
 
 
