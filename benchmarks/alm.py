@@ -16,7 +16,7 @@ import rpca_video as rv
 from benchmarks.harness import Array, Table, as_matrix, main, small_clips, timed
 from tests.solvers.reference import objective
 
-# Ours is short enough for one disturbance to show, so it is run before, between and after the peers.
+# Ours is short enough for one disturbance to show, so it runs before, between and after the peers.
 REPEATS = 3
 
 

@@ -56,6 +56,8 @@ COASTING_RESIDUAL, COASTING_TOLERANCES = 1e-4, 30.0
 RELAXATION_BEFORE_COASTING = 1.8
 # Noise adds to the support at every cut. Without it, exact steps converge sooner than coasting.
 NOISY_SUPPORT_GROWTH = 1.02
+# Within this factor of closing, L hardly moves any more, and the penalty may grow by this.
+NEAR_CLOSING, CLOSING_GROWTH = 30.0, 1.8
 NEGLIGIBLE = 4.0  # Entries of S below this many tolerances of the largest value are zero.
 
 
@@ -192,6 +194,8 @@ def iterate_variant(
         residual = 0.0 if closed else math.sqrt(squares) / space.norm
         yield Iterate(residual, values, partial(iteration.parts, closed, NEGLIGIBLE * tol))
         far = residual > max(COASTING_RESIDUAL, COASTING_TOLERANCES * tol) and cost > allowed
+        if variant.coasts and dense and cost < NEAR_CLOSING * allowed:
+            growth = CLOSING_GROWTH
         noisy = dense or support > NOISY_SUPPORT_GROWTH * last_support
         may_coast, last_support = may_coast and far and noisy, support
         settled = residual < SINGLE_RESIDUAL and not dense
