@@ -37,5 +37,5 @@ PARAMETERS: list[click.Parameter] = [
     shared("as_json", help="Print the report as one line of JSON."),
     *map(shared, ("quiet", "sensitivity", "ignore", "background")),
     *map(shared, ("lam", "rank", "tol", "max_iter", *options.ONLINE_SETTINGS)),
-    shared("max_memory", help="For the model, such as 1G.  [default: half of what is available]"),
+    shared("max_memory", help="For the model, which takes about 150M; less makes it coarser."),
 ]

@@ -52,9 +52,8 @@ class Meter:
 
     def __init__(self) -> None:
         self.frames = 0
-        self.first_frame_ms: float | None = (
-            None  # Counted apart: the stream's clock starts after it.
-        )
+        # Counted apart: the stream's clock starts after it.
+        self.first_frame_ms: float | None = None
         self.latency, self.processing = Durations(), Durations()
         self._recent: deque[tuple[float, float]] = deque(maxlen=RECENT_FRAMES)
 

@@ -13,7 +13,8 @@ import numpy as np
 from rpca_video.compute.blocks import Array
 from rpca_video.compute.jit import kernel
 from rpca_video.options import DEFAULT_TAU, SolverOptions
-from rpca_video.solvers.alm import Variant, iterate_variant
+from rpca_video.solvers.alm import iterate_variant
+from rpca_video.solvers.lagrangian import Variant
 from rpca_video.solvers.problem import Problem
 from rpca_video.solvers.result import Iterate
 from rpca_video.solvers.workspace import Workspace

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from rpca_video.separation.model import evidence
+from rpca_video.separation.model import smoothing
 from rpca_video.separation.model.grid import PEDESTAL
 from rpca_video.separation.model.light import LightMeter
 
@@ -19,7 +19,7 @@ def pictures(count, shape):
 @pytest.mark.parametrize("reach", [0, 1, 3])
 def test_pooling_is_a_box_filter(shape, reach):
     seen, kept, pooled = pictures(3, shape)
-    evidence._pool(seen, kept, reach, pooled)
+    smoothing.pool_difference(seen, kept, reach, pooled)
     expected = cv2.blur(seen - kept, (2 * reach + 1,) * 2, borderType=cv2.BORDER_REPLICATE)
     np.testing.assert_allclose(pooled, expected, atol=1e-5)
 
@@ -27,8 +27,8 @@ def test_pooling_is_a_box_filter(shape, reach):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_evidence_spreads_along_rows_and_then_columns(shape):
     own, across, down, smooth = pictures(4, shape)
-    evidence._spread(own, across, down, smooth)
-    expected = np.minimum(own, evidence.MAX_EVIDENCE)
+    smoothing.spread_along_edges(own, across, down, smooth)
+    expected = np.minimum(own, smoothing.MAX_EVIDENCE)
     for values, ties in (expected.T, across.T), (expected, down):
         for i in range(1, len(values)):
             values[i] += ties[i - 1] * (values[i - 1] - values[i])

@@ -34,9 +34,8 @@ class Aligner:
     def __init__(self, reference: Pixels) -> None:
         """`reference` is a luma plane."""
         self.usable = min(reference.shape) >= MIN_SIDE
-        self.edges = np.arange(
-            reference.size
-        )  # Flat indices of the pixels that shake changes most.
+        # Flat indices of the pixels that shake changes most.
+        self.edges = np.arange(reference.size)
         if not self.usable:
             return
         half = _detail(reference)
