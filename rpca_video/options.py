@@ -13,7 +13,7 @@ DEFAULT_TOL = 1e-7
 DEFAULT_MAX_ITER = 500
 # (tol, max_iter) of the solvers that approach the constraint too slowly for the usual ones.
 SLOW_STOPPING_RULES = {"apg": (1e-6, DEFAULT_MAX_ITER), "ist": (1e-6, 5000)}
-DEFAULT_TAU = 4.0  # In lambdas per standard deviation of the data; see docs/solvers.md.
+DEFAULT_TAU = 4.0  # In lambdas per standard deviation of the data; see docs/methods.md.
 DEFAULT_SENSITIVITY = 1.0
 DEFAULT_REFRESH = 100  # Frames between renewals of the online model: a few seconds of video.
 DEFAULT_WINDOW = 1500  # Frames that a renewal looks back over: about a minute.

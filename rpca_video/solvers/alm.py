@@ -1,7 +1,7 @@
 """Principal component pursuit by the inexact augmented Lagrange multiplier method.
 
-Minimises |L|_* + lambda |S|_1 with L + S = D (Lin, Chen and Ma 2010). This module steers the penalty,
-and `lagrangian` takes the steps.
+Minimises |L|_* + lambda |S|_1 with L + S = D (Lin, Chen and Ma 2010). This module steers the
+penalty, and `lagrangian` takes the steps.
 
 Other weights on S give other models. A weight of 0 lifts the constraint from a missing entry,
 which is incomplete RPCA. An infinite weight on all the others makes that matrix completion.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -15,14 +15,14 @@ FALLBACK_WEIGHT = 1e-3
 MAD_TO_DEVIATION = 1.4826  # A normal deviation, in median absolute deviations.
 
 
-def median(pictures: Pixels) -> Pixels:
+def median(pictures: Pixels | Sequence[Pixels]) -> Pixels:
     """Return the median of a few pictures, evenly spaced along the first axis."""
     return ranked(pictures, 0.5, MEDIAN_PICTURES)
 
 
-def ranked(pictures: Pixels, quantile: float, most: int) -> Pixels:
+def ranked(pictures: Pixels | Sequence[Pixels], quantile: float, most: int) -> Pixels:
     """Return a pixelwise quantile of up to `most` pictures, evenly spaced along the first axis."""
-    order = list(pictures[evenly_spaced(len(pictures), most)])
+    order = [pictures[i].copy() for i in evenly_spaced(len(pictures), most)]
     wanted, spare = int(quantile * len(order)), np.empty_like(order[0])
     # A bubble sort of whole pictures, which is ten times as fast as np.quantile.
     for start in range(wanted + 1):

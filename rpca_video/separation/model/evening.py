@@ -42,7 +42,7 @@ def steady(images: Image, trusted: Image) -> tuple[list[Motion | None], bool]:
             luma if motion is None else warp(luma, motion, steady=True)
             for luma, motion in zip(probes[:, 0], motions, strict=True)
         ]
-        aligner = Aligner(median(np.array(steadied)))
+        aligner = Aligner(median(steadied))
 
     def align(image: Image) -> Motion | None:
         motion = aligner.measure(image[0])

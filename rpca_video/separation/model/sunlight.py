@@ -30,7 +30,9 @@ def admit_own_shadows(
     order, count = np.argsort(gains), int(EXTREME * len(gains))
     if count < MIN_SAMPLES or gains[order[-count]] < MIN_CHANGE * gains[order[count - 1]]:
         return False
-    dim, bright = parallel_map(lambda some: median(images[some]), (order[:count], order[-count:]))
+    dim, bright = parallel_map(
+        median, ([images[i] for i in some] for some in (order[:count], order[-count:]))
+    )
     changed = exceeds(distance(dim, bright), tolerance)
     regions, labels = cv2.connectedComponents(changed)
     inside = cv2.erode(changed, square(3)) > 0

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from rpca_video.clip import Pixels
+from rpca_video.compute.threads import parallel_map
 from rpca_video.separation.model.averages import ranked
 from rpca_video.separation.model.grid import Image
 
@@ -26,15 +27,16 @@ def measure_tolerance(images: Image, steps: Pixels) -> Pixels:
     steps = steps[:, ::STRIDE, ::STRIDE].copy()
     sizes = steps.mean(axis=(1, 2), dtype=np.float32)
     fresh = np.flatnonzero(sizes >= REPEATED * sizes.mean())
-    pooled = np.array([cv2.blur(steps[i], (POOL, POOL)) for i in fresh])
-    changes = np.diff(images[:, 0, ::STRIDE, ::STRIDE], axis=0)
-    swell = np.array([cv2.convertScaleAbs(cv2.blur(changes[i], (POOL, POOL))) for i in fresh])
-
+    pooled = [cv2.blur(steps[i], (POOL, POOL)) for i in fresh]
+    lumas = images[:, 0, ::STRIDE, ::STRIDE]
+    calm = parallel_map(
+        lambda i: 255 - cv2.convertScaleAbs(cv2.blur(lumas[i + 1] - lumas[i], (POOL, POOL))), fresh
+    )
     # Pooled over a patch, noise is steady in time, so even a busy place shows it in a lull.
     # But on water the lull is a boat.
     lull, ripple = (ranked(pooled, share, len(fresh)) for share in (LULL, 1 - RIPPLING))
     lull = np.minimum(lull, MAX_NOISE_RATIO * (np.median(lull[::2, ::2]) + 1))
-    water = 255 - ranked(255 - swell, 1 - RIPPLING, len(fresh)) < MAX_SWELL * ripple
+    water = 255 - ranked(calm, 1 - RIPPLING, len(fresh)) < MAX_SWELL * ripple
     noise = np.where(cv2.medianBlur(water.view(np.uint8), POOL), ripple, lull) + 0.5  # Was floored.
     strongest = np.quantile(steps.max(axis=(1, 2)), 0.75)
     floor = np.clip(FAINT_SHARE * strongest, FAINTEST, MIN_DIFFERENCE)
