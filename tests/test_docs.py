@@ -14,9 +14,24 @@ from tests.application import names, read_report, write_video
 DOCS = Path(__file__).parents[1] / "docs"
 
 
-def examples(page, language):
+def examples(page, language, section=None):
     text = (DOCS / page).read_text(encoding="utf-8")
+    if section:
+        text = text.partition(f"\n## {section}\n")[2].partition("\n## ")[0]
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", [DOCS.parent / "README.md", *DOCS.glob("*.md")], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
+    text = re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            titles = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
 
 
 def test_the_python_examples_hold():
@@ -26,12 +41,12 @@ def test_the_python_examples_hold():
 
 
 @pytest.mark.skipif(not (shutil.which("jq") and shutil.which("bash")), reason="needs jq and bash")
-def test_the_cookbook_does_what_it_says(here, hopping, monkeypatch):
+def test_the_recipes_do_what_they_say(here, hopping, monkeypatch):
     write_video("recordings/door.mp4", hopping.frames)
     write_video("recordings/night/back yard.mp4", hopping.background[None].repeat(5, axis=0))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
 
-    for script in examples("cookbook.md", "sh"):
+    for script in examples("usage.md", "sh", "Recipes"):
         shell = ["bash", "-euo", "pipefail", "-c", script]
         done = subprocess.run(shell, capture_output=True, text=True, timeout=600)
         assert done.returncode == 0, script + done.stderr

@@ -14,7 +14,6 @@ from tests.application import (
     write_video,
 )
 from tests.solvers.reference import relative_error, scattered
-from tests.test_docs import examples
 
 SHAPE = 24, 32, 48
 
@@ -204,8 +203,3 @@ def test_bad_input_gets_one_line_and_leaves_nothing(command, clip, blocks, argum
 def test_observed_must_fit_the_frames(clip, shape, words):
     with pytest.raises(rv.InputError, match=words):
         rv.separate(clip, "rirpca", observed=np.ones(shape, bool))
-
-
-def test_the_manuals_example_holds():
-    example = "\n".join(examples("missing.md", "python"))
-    exec(example, {})
