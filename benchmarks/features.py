@@ -11,7 +11,6 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ import tifffile
 
 import rpca_video as rv
 from benchmarks.commands import Cost, mog2_script, separate
-from benchmarks.harness import Table, load_frames, main, timed, write_resized
+from benchmarks.harness import Table, in_scratch, load_frames, main, timed, write_resized
 
 CLIP = "clips/bottle-detection.mp4"
 LENGTHS = {
@@ -83,9 +82,7 @@ def options(data: Path, folder: Path) -> Table:
 
 
 def tables(data: Path) -> Iterator[Table]:
-    for measure in (sizes, options):
-        with TemporaryDirectory() as folder:
-            yield measure(data, Path(folder))
+    return in_scratch(data, sizes, options)
 
 
 if __name__ == "__main__":

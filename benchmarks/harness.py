@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice, repeat
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import av
@@ -43,6 +44,13 @@ def main(tables: Callable[[Path], Iterable[Table]], description: str | None) -> 
     parser.add_argument("data", type=Path, help=DATA_HELP)
     for table in tables(parser.parse_args().data):
         print(table, end="\n\n", flush=True)
+
+
+def in_scratch(data: Path, *measures: Callable[[Path, Path], Table]) -> Iterator[Table]:
+    """Call each measure with the data folder and an empty folder of its own."""
+    for measure in measures:
+        with TemporaryDirectory() as folder:
+            yield measure(data, Path(folder))
 
 
 def timed(work: Callable[[], T], repeats: int = 1) -> tuple[T, float]:

@@ -13,13 +13,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
 
 import cv2
 
 import rpca_video as rv
 from benchmarks.commands import mog2_script, run, separate
-from benchmarks.harness import Table, load_frames, main, pictures, timed, write_resized
+from benchmarks.harness import Table, in_scratch, load_frames, main, pictures, timed, write_resized
 from benchmarks.peers import SUBTRACTORS
 from benchmarks.script import Frames, Pair, transcode
 
@@ -96,9 +95,7 @@ def starts(data: Path, folder: Path) -> Table:
 
 
 def tables(data: Path) -> Iterator[Table]:
-    for measure in (starts, commands, updates):
-        with TemporaryDirectory() as folder:
-            yield measure(data, Path(folder))
+    return in_scratch(data, starts, commands, updates)
 
 
 if __name__ == "__main__":

@@ -12,12 +12,11 @@ import sys
 from collections.abc import Iterator
 from itertools import cycle, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import psutil
 
-from benchmarks.harness import RATE, Table, main, pictures, write_resized
+from benchmarks.harness import RATE, Table, in_scratch, main, pictures, write_resized
 
 CLIP = "clips/car-detection.mp4"
 SECONDS = 60  # Of 1080p: longer than the default window, so that the last refreshes are full size.
@@ -71,9 +70,7 @@ def soak(data: Path, folder: Path) -> Table:
 
 
 def tables(data: Path) -> Iterator[Table]:
-    for measure in (real_time, soak):
-        with TemporaryDirectory() as folder:
-            yield measure(data, Path(folder))
+    return in_scratch(data, real_time, soak)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ from rpca_video.options import (
 )
 from rpca_video.pipeline.run import Material, Run
 from rpca_video.report.usage import MemoryWatch
+from rpca_video.results.pictures import signed_foreground
 
 T = TypeVar("T")
 PathName = str | os.PathLike[str]
@@ -130,7 +131,7 @@ def _collect(run: Run, memory: MemoryWatch) -> Separation:
     with closing(run.steps()) as steps:
         for step, _, _ in steps:
             background.next()[...] = step.background
-            np.subtract(step.picture, step.background, out=foreground.next(), dtype=FLOAT32)
+            signed_foreground(step, out=foreground.next())
             mask.next()[...] = step.mask
             if incomplete:
                 restored.next()[...] = step.picture

@@ -23,7 +23,7 @@ from rpca_video.errors import RpcaVideoError, explain
 PROGRAM = "rpca-video"
 INTERRUPTED_EXIT_CODE = 130
 HELP_WIDTH = 100
-# New objects between collections. At Python's own 700, imports take a fifth longer.
+# New objects between collections. Imports make many, and hardly any of them is garbage.
 COLLECTION_THRESHOLD = 50_000
 
 EXAMPLES = """\b

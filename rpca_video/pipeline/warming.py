@@ -1,4 +1,4 @@
-"""Halves a first run's wait: a second process compiles the kernels that are needed last.
+"""Shortens a first run: a second process compiles the kernels that are needed last.
 
 Numba compiles one kernel at a time, as the work comes to it. The two processes meet in its cache.
 """

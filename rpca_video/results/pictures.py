@@ -110,9 +110,9 @@ def shrunk(step: Step, layout: Layout, side: int) -> tuple[Step, Layout]:
     return Step(frame, shrink(step.background), mask, scene=step.scene), small
 
 
-def signed_foreground(step: Step) -> Pixels:
+def signed_foreground(step: Step, out: Pixels | None = None) -> Pixels:
     """Input minus background, as float32."""
-    difference: Pixels = np.subtract(step.picture, step.background, dtype=np.float32)
+    difference: Pixels = np.subtract(step.picture, step.background, out=out, dtype=np.float32)
     return difference
 
 
