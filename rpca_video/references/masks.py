@@ -114,10 +114,14 @@ def _numbered_files(folder: Path) -> dict[int, Path]:
 
 def _read_image(path: Path) -> Pixels:
     """Unlike a frame, a mask keeps its alpha, which may be all there is to it."""
+    from rpca_video.video.readers.images import exif_orientation  # Slow to import.
+
     data = np.fromfile(path, np.uint8)
     image = cv2.imdecode(data, cv2.IMREAD_UNCHANGED) if data.size else None
     if image is None:
         raise InputError(f"{path}: not an image that can be read; save it as PNG")
+    if path.suffix.lower() not in TIFF_SUFFIXES:  # OpenCV turns only those when it keeps alpha.
+        image = np.ascontiguousarray(exif_orientation(path).view(image))
     return _flatten(image)
 
 

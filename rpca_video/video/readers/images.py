@@ -15,13 +15,13 @@ from PIL import ExifTags, Image
 from rpca_video.clip import UINT8, UINT16, Pixels
 from rpca_video.errors import InputError
 from rpca_video.video.paths import TIFF_SUFFIXES
+from rpca_video.video.readers.orientation import Orientation
 from rpca_video.video.readers.reader import SIZE_LIMIT
 from rpca_video.video.readers.stack import Stack, UnreadableFrameError
 from rpca_video.video.readers.tiff import tiff_stack
 
 _FORMATS = "PNG", "JPEG", "BMP", "WEBP", "PPM"  # Some of Pillow's others run outside programs.
 _FAULTS = (OSError, ValueError, SyntaxError, RuntimeError, struct.error)
-_SIDEWAYS_ORIENTATIONS = 5, 6, 7, 8  # The EXIF orientations that swap width and height.
 
 
 class _Header(NamedTuple):
@@ -29,6 +29,7 @@ class _Header(NamedTuple):
     height: int
     colour: bool
     dtype: np.dtype[Any]
+    orientation: Orientation = Orientation()  # Still to be applied to what is decoded.
 
     def __str__(self) -> str:
         return f"{self.width}×{self.height} {self.dtype.name}"
@@ -53,7 +54,8 @@ def image_stack(name: Path, files: list[Path]) -> Stack:
 
     def read(index: int) -> Pixels:
         try:
-            pixels = np.atleast_3d(_decode(frames[index], headers[frames[index]]))
+            header = headers[frames[index]]
+            pixels = np.atleast_3d(header.orientation.view(_decode(frames[index], header)))
             if not colour:
                 return pixels[..., 0].reshape(shape)
             return np.broadcast_to(pixels[..., : 3 if pixels.shape[2] >= 3 else 1], shape)
@@ -88,16 +90,20 @@ def _read_header(file: Path) -> _Header | None:
     raise InputError(f"{file}: holds several frames, not one still image; convert it to a video")
 
 
+def exif_orientation(file: Path) -> Orientation:
+    """Return how an image other than a TIFF is to be turned."""
+    header = _read_header(file)
+    return header.orientation if header else Orientation()
+
+
 def _describe(image: Image.Image) -> _Header:
-    width, height = image.size
     # The base class's method: PNG's own decodes the whole picture to look for late metadata.
-    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+    orientation = Orientation.from_tag(Image.Image.getexif(image).get(ExifTags.Base.Orientation))
+    width, height = orientation.size(*image.size)
     stored_as = str(getattr(image, "tile", ""))
     deep = image.mode.startswith("I") or ";16B" in stored_as
-    if orientation in _SIDEWAYS_ORIENTATIONS and not deep:  # The 16-bit decoder turns nothing.
-        width, height = height, width
     colour = Image.getmodebase(image.mode) != "L" and "LA;16B" not in stored_as
-    return _Header(width, height, colour, UINT16 if deep else UINT8)
+    return _Header(width, height, colour, UINT16 if deep else UINT8, orientation)
 
 
 def _decode(file: Path, header: _Header) -> Pixels:
@@ -108,4 +114,4 @@ def _decode(file: Path, header: _Header) -> Pixels:
         return deep
     mode = None if header.dtype == UINT16 else "RGB" if header.colour else "L"
     with file.open("rb") as opened:  # Given a name, imageio reads "a.zip/b.png" as an archive.
-        return iio.imread(opened, plugin="pillow", index=0, mode=mode, rotate=True)
+        return iio.imread(opened, plugin="pillow", index=0, mode=mode)
