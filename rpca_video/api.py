@@ -91,14 +91,16 @@ def separate(
     `frames` is a path, or an array of shape (frames, height, width) or, in RGB,
     (frames, height, width, 3). The keywords are the options of `rpca-video separate`, with
     `lam` for --lambda and `max_memory` in bytes. `ignore` and `background` may be arrays too.
-    Pixels are missing where they are NaN, and where `observed`, (frames, height, width) or
-    (height, width), is false. `missing` is the path of a mask that says the opposite.
+    Pixels are missing where they are NaN or masked, and where `observed`, (frames, height, width)
+    or (height, width), is false. `missing` is the path of a mask that says the opposite.
 
     Raises `InputError` or `OptionError`; both are kinds of `ValueError`.
     """
     if observed is not None and missing is not None:
         raise OptionError("observed and missing say the same thing; give only one")
     marks = _as_path(missing) if observed is None else np.asarray(observed)
+    if np.ma.is_masked(frames):
+        marks = _unmasked(np.ma.getmaskarray(frames), marks)
     material = Material(_as_path(frames), _as_path(ignore), _as_path(background), marks)
     references = material.ignore, material.background, _as_path(truth), marks
     solver = SolverOptions(lam, rank, tol, max_iter, tau)
@@ -117,6 +119,16 @@ def separate(
 
 def _as_path(value: PathName | T) -> Path | T:
     return Path(value) if isinstance(value, str | os.PathLike) else value
+
+
+def _unmasked(masked: Mask, observed: Path | Pixels | None) -> Mask:
+    """Return where a masked array is observed. A pixel is missing if any of its channels is."""
+    seen: Mask = ~(masked[..., :3].any(axis=3) if masked.ndim == 4 else masked)
+    if isinstance(observed, Path):
+        raise OptionError("the array's mask and missing say the same thing; give only one")
+    if observed is not None and observed.shape not in (seen.shape, seen.shape[1:]):
+        raise InputError(f"observed has shape {observed.shape}; give booleans of {seen.shape}")
+    return seen if observed is None else seen & (observed != 0)
 
 
 def _collect(run: Run, memory: MemoryWatch) -> Separation:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, Literal, Protocol
 
@@ -33,6 +33,8 @@ class Layout:
     dtype: np.dtype[Any]
     black: float = 0.0  # The sample values shown as black and white: 16 and 235 for
     white: float = 255.0  # limited-range YUV, 0 and 4095 for 12 bits stored in 16.
+    # The samples are measurements in unknown units, and black and white only serve to show them.
+    measured: bool = field(default=False, compare=False)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -99,14 +101,16 @@ class Clip(Protocol):
 
 
 class ClipView:
-    """Has the layout and about the length of `clip`, and starts each reading by `frames`."""
+    """Has about the length of `clip`, by default its layout, and starts a reading by `frames`."""
 
-    def __init__(self, clip: Clip, frames: Callable[[], Iterator[Frame]]) -> None:
-        self._clip, self._frames = clip, frames
+    def __init__(
+        self, clip: Clip, frames: Callable[[], Iterator[Frame]], layout: Layout | None = None
+    ) -> None:
+        self._clip, self._frames, self._layout = clip, frames, layout
 
     @property
     def layout(self) -> Layout:
-        return self._clip.layout
+        return self._layout or self._clip.layout
 
     @property
     def expected_frames(self) -> int | None:

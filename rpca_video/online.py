@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import weakref
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rpca_video.clip import UINT8, Layout, Mask, Pixels
+from rpca_video.clip import Layout, Mask, Pixels
 from rpca_video.errors import InputError, RpcaVideoError
 from rpca_video.options import (
     DEFAULT_REFRESH,
@@ -32,11 +31,6 @@ from rpca_video.separation.step import Summary
 from rpca_video.video import array_source
 
 Picture = str | os.PathLike[str] | ArrayLike
-
-# Only uint8 states its white. For other types it is judged from the first frame, which may be
-# dark. It was wrong if this share of a later frame lies a whole range beyond it; a lamp does not.
-BEYOND_WHITE = 0.25
-LOOKS_PER_SIDE = 32  # That share is taken on a grid of this many rows and columns.
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,20 +95,20 @@ class OnlineSeparator:
     def update(self, frame: ArrayLike, observed: ArrayLike | None = None) -> OnlineStep:
         """Separate a frame of shape (height, width) or, in RGB, (height, width, 3).
 
-        Pixels are missing where they are NaN, and where `observed`, (height, width), is false.
-        A frame that is missing altogether repeats the last step.
+        Pixels are missing where they are NaN or masked, and where `observed`, (height, width), is
+        false. A frame that is missing altogether repeats the last step.
 
         The frame is copied, so its buffer may be reused. Raises `InputError` if it differs from
         the first in shape or type, or has infinite values; the model is then as it was before.
         """
-        frame = np.asarray(frame)
+        masked, frame = np.ma.getmask(frame), np.asarray(frame)
         self._check(frame)
-        frame, missing = _observe(frame, observed)
+        frame, missing = _observe(frame, observed, masked)
         if missing is not None and missing.all():
             if self._last is None:
                 raise InputError("no pixel of the first frame is observed; start with a later one")
             return self._last
-        if self._model is None or self._model.is_outgrown_by(frame):
+        if self._model is None:
             self._start(frame)
         assert self._model is not None
         pixels = np.array(frame, self._model.layout.dtype, order="C")
@@ -140,10 +134,10 @@ class OnlineSeparator:
         return self._model.tracker.refreshes if self._model else 0
 
     def close(self) -> None:
-        """End the renewing thread now, rather than when this object is collected."""
+        """Take no more frames, and drop a renewal that is under way."""
         self._closed = True
         if self._model:
-            self._model.close()
+            self._model.tracker.close()
 
     def __enter__(self) -> Self:
         return self
@@ -178,32 +172,26 @@ class OnlineSeparator:
             background=self._empty_scene,
             live=self._live,
         )
-        self._model = _Model(source.layout, tracker)
+        self._model = _Model(source.layout, tracker, Restorer(source.layout))
         self._dtype: np.dtype[Any] = frame.dtype
 
 
+@dataclass(frozen=True)
 class _Model:
-    """A tracker with the levels that it was made for. Dropping it ends the tracker's thread."""
-
-    def __init__(self, layout: Layout, tracker: Tracker) -> None:
-        self.layout, self.tracker, self.restorer = layout, tracker, Restorer(layout)
-        self.close = weakref.finalize(self, tracker.close)
-
-    def is_outgrown_by(self, frame: Pixels) -> bool:
-        layout = self.layout
-        if layout.dtype == UINT8:
-            return False
-        sample = frame[
-            :: 1 + layout.height // LOOKS_PER_SIDE, :: 1 + layout.width // LOOKS_PER_SIDE
-        ]
-        return bool(np.mean(sample > 2 * layout.white - layout.black) > BEYOND_WHITE)
+    layout: Layout
+    tracker: Tracker
+    restorer: Restorer
 
 
-def _observe(frame: Pixels, observed: ArrayLike | None) -> tuple[Pixels, Mask | None]:
+def _observe(
+    frame: Pixels, observed: ArrayLike | None, masked: Mask | np.bool_
+) -> tuple[Pixels, Mask | None]:
     """Return the frame with 0 at its missing pixels, and where those are if it has any."""
-    if observed is None and (frame.dtype.kind != "f" or np.isfinite(frame).all()):
+    finite = frame.dtype.kind != "f" or np.isfinite(frame).all()
+    if observed is None and finite and not masked.any():
         return frame, None
     missing = find_stored(frame)
+    missing |= masked.any(axis=2) if masked.ndim == 3 else masked
     if observed is not None:
         seen = np.asarray(observed)
         if seen.shape != missing.shape or seen.dtype.kind not in "buif":

@@ -18,6 +18,7 @@ ROWS = [
     {"separation"},
     {"solvers", "video"},
     {"compute"},
+    {"signal_range"},
     {"clip", "progress"},
     {"options"},
     {"errors"},

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -21,6 +21,7 @@ MAX_AHEAD = 16  # Results held in memory. One consumer cannot keep up with more 
 BATCH_PIXELS, MAX_BATCH = 1_000_000, 16  # Enough work to spread the cost of waking a thread.
 PIXELS_PER_CODEC_THREAD = 100_000  # With fewer, waking a thread costs more than it saves.
 MOST_CODEC_THREADS = 8  # Each holds frames of its own, and several codecs run at once.
+BACKGROUND_THREAD = "rpca-video-refresh"
 
 _limit: int | None = None
 _local = threading.local()
@@ -112,6 +113,50 @@ def parallel_blas() -> AbstractContextManager[object]:
     """Within `serial_blas`, lend BLAS our cores for a long call while the pool is idle."""
     limit: AbstractContextManager[object] = _blas().limit(limits=thread_count(), user_api="blas")
     return limit
+
+
+class BackgroundCall(Generic[R]):
+    """A call on a thread of its own, which leaves the other cores free.
+
+    A fork or a copy waits for it to end, as it would inherit the thread's locks but not the thread.
+    """
+
+    def __init__(self, call: Callable[[], R]) -> None:
+        self._outcome: R | BaseException
+        self._thread: threading.Thread | None = threading.Thread(
+            target=self._run, args=[call], name=BACKGROUND_THREAD
+        )
+        self._thread.start()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"_thread": None, "_outcome": self.result()}
+
+    def done(self) -> bool:
+        return hasattr(self, "_outcome")
+
+    def result(self) -> R:
+        if self._thread is not None:
+            self._thread.join()
+        if isinstance(self._outcome, BaseException):
+            raise self._outcome
+        return self._outcome
+
+    def _run(self, call: Callable[[], R]) -> None:
+        stay_on_this_thread()
+        try:
+            self._outcome = call()
+        except BaseException as error:
+            self._outcome = error
+
+
+def _finish_background_calls() -> None:
+    for thread in threading.enumerate():
+        if thread.name == BACKGROUND_THREAD and thread is not threading.current_thread():
+            thread.join()
+
+
+if hasattr(os, "register_at_fork"):  # Windows does not fork.
+    os.register_at_fork(before=_finish_background_calls)
 
 
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:

@@ -18,7 +18,7 @@ from rpca_video.report.document import Report
 from rpca_video.separation.colour import to_layout_type
 from rpca_video.separation.sampling import take_sample
 from rpca_video.separation.step import Step
-from rpca_video.video.levels import SAMPLED_FRAMES, judge_levels
+from rpca_video.video.levels import SAMPLED_FRAMES, with_judged_levels
 
 
 def has_missing_pixels(clip: IncompleteClip) -> bool:
@@ -38,10 +38,10 @@ class Gaps:
                     f"{clip.name}: no pixel of it is observed; check which way round the mask is"
                 )
         source = clip.source
-        if source.levels_judged:
-            sample = take_sample(clip.frames(), SAMPLED_FRAMES)
-            stored = np.float32 if source.stored_dtype.kind == "f" else source.stored_dtype
-            source.set_levels(*judge_levels(frame.pixels.astype(stored) for frame in sample))
+        if source.layout.measured:
+            sample = map(_unknown_as_nan, take_sample(clip.frames(), SAMPLED_FRAMES))
+            judged = with_judged_levels(clip.layout, sample, counts=source.stored_dtype.kind != "f")
+            source.set_levels(judged.black, judged.white)
         self._unseen: Mask = np.ones((clip.layout.height, clip.layout.width), bool)
         self._frames = self._lost_frames = self._missing = 0
         self._error = self._power = 0.0
@@ -92,6 +92,13 @@ class Gaps:
             error[original.missing] = 0
         self._error += float(np.square(error).sum())
         self._power += float(np.square(original.pixels, dtype=np.float64).sum())
+
+
+def _unknown_as_nan(frame: Frame) -> Pixels:
+    pixels = frame.pixels.astype(np.float32)
+    if frame.missing is not None:
+        pixels[frame.missing] = np.nan
+    return pixels
 
 
 def _completed(step: Step) -> Pixels:

@@ -24,10 +24,12 @@ def separate_offline(task: Task, options: SeparationOptions, summary: Summary) -
     apply = map_ahead if layout.width * layout.height >= MIN_PARALLEL_PIXELS else map
 
     def separate(part: Part, batch: Sequence[Frame]) -> list[Step]:
-        return [
-            Step(frame, *part.backdrop.separate(frame.pixels, wishes), scene=part.scene)
-            for frame in batch
-        ]
+        steps = []
+        for frame in batch:
+            found = part.backdrop.separate(part.normaliser.normalise(frame.pixels), wishes)
+            background, mask = part.normaliser.restore(frame.pixels, *found)
+            steps.append(Step(frame, background, mask, scene=part.scene))
+        return steps
 
     frames = task.clip.frames()
     for part in Planner(task, options, summary).parts():

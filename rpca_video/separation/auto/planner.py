@@ -28,6 +28,7 @@ from rpca_video.separation.model.grid import Grid, square
 from rpca_video.separation.model.learning import Lesson
 from rpca_video.separation.model.seams import mark_regions
 from rpca_video.separation.model.visibility import MARGIN
+from rpca_video.separation.normalisation import RangeNormaliser
 from rpca_video.separation.sampling import empty_frames, frames_held, sample_scenes, take_sample
 from rpca_video.separation.scenes import SceneSearch
 from rpca_video.separation.step import Stay, Summary, Task
@@ -46,6 +47,7 @@ class Part(NamedTuple):
     length: int | None  # Frames; None for all the rest.
     scene: int
     backdrop: Backdrop
+    normaliser: RangeNormaliser
 
 
 class _Span(NamedTuple):
@@ -69,7 +71,7 @@ class Planner:
     def parts(self) -> Iterator[Part]:
         spans = self._survey()
         stays = self._stays
-        ahead, read = self._task.clip.frames(), 0
+        ahead, read = self._clip.frames(), 0
         for stay in stays:
             for span in spans[stay.scene]:
                 frames = span.within(stay)
@@ -83,7 +85,8 @@ class Planner:
                     if stay.stop - stay.start > PART_FRAMES:
                         backdrop = self._learn_part(islice(ahead, first - read, end - read), whole)
                         read = end
-                    yield Part(None if end == stays[-1].stop else end - first, stay.scene, backdrop)
+                    length = None if end == stays[-1].stop else end - first
+                    yield Part(length, stay.scene, backdrop, self._normaliser)
 
     def _survey(self) -> dict[int, list[_Span]]:
         """Find the scenes, learn each, and return their spans."""
@@ -92,7 +95,10 @@ class Planner:
         sample = take_sample(search.watch(clip.frames()), self._held)
         scenes, empty = search.conclude(), empty_frames(self._task.empty_scene)
         self._stays = scenes.stays
+        self._normaliser = RangeNormaliser(clip.layout, _load(sample))
+        self._clip = self._normaliser.normalise_clip(clip)
         if scenes.count == 1:
+            sample[:] = map(self._normaliser.normalise_frame, sample)
             only, summary.plate = self._learn_scene(1, sample, empty)
             return {1: only}
 
@@ -101,7 +107,7 @@ class Planner:
         if empty and not any(shown):
             summary.warn(UNKNOWN_BACKGROUND)
         self._backdrops, plates, spans = Shelf(), Shelf[Pixels](), {}
-        for scene, sample in sample_scenes(clip, scenes.stays, self._memory):
+        for scene, sample in sample_scenes(self._clip, scenes.stays, self._memory):
             own = [pixels for pixels, view in zip(empty, shown, strict=True) if view == scene]
             spans[scene], plate = self._learn_scene(scene, sample, own)
             plates.put(scene - 1, plate)
@@ -115,9 +121,10 @@ class Planner:
     ) -> tuple[list[_Span], Pixels]:
         """Return a span for each arrangement of the furniture, and the longest one's plate."""
         frames, total = _load(sample), self._stays[-1].stop
-        if doubts.camera_moves(frames, self._task.clip.layout):
+        empty = [self._normaliser.normalise(pixels) for pixels in empty]
+        if doubts.camera_moves(frames, self._clip.layout):
             self._summary.warn(doubts.CAMERA_MOVES)
-        grid = grid_for(self._task.clip.layout, frames)
+        grid = grid_for(self._clip.layout, frames)
         bare, lesson = self._learn(grid, frames, empty)
         fixtures = [] if empty else find_fixtures(sample, bare, lesson)
         changes = {int(min(at, total)) for thing in fixtures for at in (thing.start, thing.stop)}
@@ -136,7 +143,7 @@ class Planner:
             self._backdrops.append(backdrop)
         stays = [stay for stay in self._stays if stay.scene == scene]
         longest = max(spans, key=lambda span: sum(len(span.within(stay)) for stay in stays))
-        return spans, self._backdrops[longest.place].plate()
+        return spans, self._normaliser.restore_plate(self._backdrops[longest.place].plate())
 
     def _learn_part(self, part: Iterable[Frame], whole: Backdrop) -> Backdrop:
         """Learn a part alone, but without whoever the whole clip shows to be resting in it."""

@@ -18,6 +18,7 @@ from rpca_video.separation.lost_frames import bridge_lost_frames
 from rpca_video.separation.matrix.completion import Solve, complete_run, completion_bytes
 from rpca_video.separation.matrix.runs import longest_run, split_into_runs
 from rpca_video.separation.model.averages import MAD_TO_DEVIATION
+from rpca_video.separation.normalisation import RangeNormaliser
 from rpca_video.separation.step import Step, Summary, Task
 from rpca_video.solvers import Decomposition, solve
 from rpca_video.solvers.driver import SOLVERS
@@ -51,7 +52,9 @@ def _separate_in_runs(task: Task, options: SeparationOptions, summary: Summary) 
         plate, usual, noise = _plate_and_noise(run.frames, low_rank, layout)
         if summary.plate is None:
             summary.plate = to_layout_type(plate, layout)
-        contrast = MIN_CONTRAST * (layout.white - layout.black)
+        whole = [frame.pixels for frame in run.frames] if restored is None else list(restored)
+        levels = RangeNormaliser(layout, whole).layout
+        contrast = MIN_CONTRAST * (levels.white - levels.black)
         threshold = max(NOISE_MULTIPLE * noise, contrast) / options.sensitivity
         first, plate_luma = run.frames[0].index, luma(plate, layout)
         for position in range(max(0, done - first), run.shared):
@@ -73,7 +76,7 @@ def _separate_in_runs(task: Task, options: SeparationOptions, summary: Summary) 
             )
         done = first + run.shared
         fading = dict(enumerate(low_rank[run.shared :].copy(), done))
-        del low_rank, restored, solved, background
+        del low_rank, restored, whole, solved, background
     if runs > 1:
         summary.warnings.append(
             f"the clip does not fit in {budget / 2**20:.0f} MB, so it was solved in {runs}"

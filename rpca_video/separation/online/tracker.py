@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
 
-from rpca_video.clip import Layout, Mask, Pixels
-from rpca_video.compute.threads import stay_on_this_thread
+from rpca_video.clip import FLOAT32, Layout, Mask, Pixels
+from rpca_video.compute.threads import BackgroundCall
 from rpca_video.options import DEFAULT_REFRESH, DEFAULT_WINDOW, SeparationOptions
 from rpca_video.separation.colour import to_layout_type
 from rpca_video.separation.model.backdrop import Backdrop, Wishes
@@ -23,6 +23,7 @@ from rpca_video.separation.model.grid import Grid, Image, square
 from rpca_video.separation.model.learning import learn
 from rpca_video.separation.model.projection import learn_projection
 from rpca_video.separation.model.visibility import MARGIN
+from rpca_video.separation.normalisation import RangeNormaliser
 from rpca_video.separation.online.upsets import Lookout
 from rpca_video.separation.online.window import Sample, Window
 from rpca_video.separation.sampling import empty_frames
@@ -57,17 +58,55 @@ class Tracker:
         self._tiny = math.prod(self._grid.shape) < MIN_PICTURE_PIXELS
         self._projects = self._tiny or options.projection == "least-squares"
         self._interval = options.refresh or DEFAULT_REFRESH
-        self._empty = [Sample(0, self._grid.reduce(pixels), pixels) for pixels in empty]
-        self._worker = ThreadPoolExecutor(1, "rpca-video-refresh", stay_on_this_thread)
-        self._pending: Future[tuple[Backdrop, Decomposition]] | None = None
+        self._layout, self._empty_scene = layout, empty
+        self._normaliser: RangeNormaliser | None = None
+        self._unconfirmed: Pixels | None = None  # The one frame that the range is known from.
+        self._pending: BackgroundCall[tuple[Backdrop, Decomposition]] | None = None
         self._lookout = Lookout()
         self._due = self._number = self.refreshes = self.early_refreshes = 0
 
     def update(self, pixels: Pixels) -> tuple[Pixels, Mask]:
         """Return the frame's background and mask."""
+        normaliser = self._follow_range(pixels)
+        if normaliser.is_blank(pixels):
+            background = pixels.astype(FLOAT32 if self._wishes.unrounded else pixels.dtype)
+            return background, np.zeros(pixels.shape[:2], bool)
+        return normaliser.restore(pixels, *self._separate(normaliser.normalise(pixels)))
+
+    def _follow_range(self, pixels: Pixels) -> RangeNormaliser:
+        """Start the model at the first frame, and again when its range proves to be wrong.
+
+        A range needs two frames that differ, as one does not tell noise from texture.
+        """
+        current, first = self._normaliser, self._unconfirmed
+        if current is not None:
+            if first is not None and np.array_equal(first, pixels):
+                return current
+            if current.is_blank(pixels):
+                return current
+            if first is None and not current.is_outgrown_by(pixels):
+                current.observe(pixels)
+                return current
+        self._normaliser = RangeNormaliser(self._layout, [pixels])
+        self._unconfirmed = pixels if self._layout.measured else None
+        if first is None or not self._normaliser.explains(first):
+            first = pixels
+        else:
+            self._normaliser = RangeNormaliser(self._layout, [first, pixels])
+            self._unconfirmed = None
+            self._number -= 1
+        self._grid = Grid(self._normaliser.layout, _grid_pixels(self._options.max_memory))
+        *self._empty, start = (
+            Sample(self._number, self._grid.reduce(each), each)
+            for each in map(self._normaliser.normalise, [*self._empty_scene, first])
+        )
+        self._start(self._empty[0] if self._empty else start, None)
+        if first is not pixels:
+            self._separate(self._normaliser.normalise(first))
+        return self._normaliser
+
+    def _separate(self, pixels: Pixels) -> tuple[Pixels, Mask]:
         image = self._grid.reduce(pixels)
-        if self._number == 0:
-            self._start(self._empty[0] if self._empty else Sample(0, image, pixels), None)
         if self._pending and (self._pending.done() if self._live else self._number >= self._due):
             self._backdrop, parts = self._pending.result()
             self._summary.add(parts, self._backdrop.model.subspace.rank)
@@ -88,10 +127,12 @@ class Tracker:
 
     def plate(self) -> Pixels:
         """Return the empty scene as it is known now, once there has been a frame."""
-        return self._backdrop.plate()
+        assert self._normaliser is not None
+        return self._normaliser.restore_plate(self._backdrop.plate())
 
     def close(self) -> None:
-        self._worker.shutdown(wait=False, cancel_futures=True)
+        """Drop a refresh that is under way; its thread ends with it."""
+        self._pending = None
 
     def _fit(self, image: Image) -> tuple[Fit, Pixels]:
         model = self._backdrop.model
@@ -123,7 +164,7 @@ class Tracker:
         covered = spread(self._grid, cv2.dilate(objects, square(MARGIN)))
         scene = np.where(covered, to_layout_type(background, self._grid.layout), pixels)
         first = Sample(self._number - 1, self._grid.reduce(scene), scene)
-        self._empty = []
+        self._empty, self._empty_scene = [], ()
         self._start(first, self._backdrop.model)
         self._window.offer(first.number, first.image, scene)
         self.early_refreshes += 1
@@ -139,26 +180,28 @@ class Tracker:
             self._due = self._number + int(DELAY * (FIRST_REFRESH if early else interval))
             self.early_refreshes += early
             samples = self._window.samples + self._empty
-            self._pending = self._worker.submit(
-                self._learn, samples, len(self._empty), self._backdrop.canvas
+            learn_anew = _project if self._projects else partial(_learn, empty=len(self._empty))
+            self._pending = BackgroundCall(
+                partial(learn_anew, samples, self._options, self._backdrop.canvas)
             )
 
-    def _learn(
-        self, samples: list[Sample], empty: int, earlier: Canvas
-    ) -> tuple[Backdrop, Decomposition]:
-        images, solver = np.array([sample.image for sample in samples]), self._options.solver
-        if self._projects:
-            model, parts = learn_projection(
-                images, solver, self._options.projection != "least-squares"
-            )
-            return Backdrop(model, earlier), parts
-        lesson = learn(images, solver, empty)
-        seen = zip(samples, lesson.motions, lesson.visible, strict=True)
-        views = [
-            View(s.pixels, motion, visible) for s, motion, visible in seen if s.pixels is not None
-        ]
-        canvas = Canvas.from_views(self._grid, lesson.model.subspace.mean, views, earlier)
-        return Backdrop(lesson.model, canvas), lesson.parts
+
+def _learn(
+    samples: list[Sample], options: SeparationOptions, earlier: Canvas, empty: int
+) -> tuple[Backdrop, Decomposition]:
+    lesson = learn(np.array([sample.image for sample in samples]), options.solver, empty)
+    seen = zip(samples, lesson.motions, lesson.visible, strict=True)
+    views = [View(s.pixels, motion, visible) for s, motion, visible in seen if s.pixels is not None]
+    canvas = Canvas.from_views(earlier.grid, lesson.model.subspace.mean, views, earlier)
+    return Backdrop(lesson.model, canvas), lesson.parts
+
+
+def _project(
+    samples: list[Sample], options: SeparationOptions, earlier: Canvas
+) -> tuple[Backdrop, Decomposition]:
+    images = np.array([sample.image for sample in samples])
+    model, parts = learn_projection(images, options.solver, options.projection != "least-squares")
+    return Backdrop(model, earlier), parts
 
 
 def _grid_pixels(max_memory: int | None) -> int:

@@ -16,12 +16,13 @@ import numpy as np
 from rpca_video.clip import FLOAT32, UINT8, UINT16, Layout, Pixels
 from rpca_video.compute.spacing import evenly_spaced
 from rpca_video.errors import InputError
-from rpca_video.video.colour import FULL_LEVELS
 from rpca_video.video.convert import convert
-from rpca_video.video.levels import SAMPLED_FRAMES, judge_levels
+from rpca_video.video.levels import SAMPLED_FRAMES, with_judged_levels
 from rpca_video.video.readers.reader import NOMINAL_RATE, Picture, Reader, Request, check_size
 
 _MOST_CHANNELS = 4  # RGB and alpha.
+_FEWEST_VALUES = 100  # That rounding may leave of a frame's values; 8-bit video has about 200.
+_STRIDE = 3  # Pixels between those whose values are counted.
 _DELIVERED_AS: dict[str, np.dtype[Any]] = {"b1": UINT8, "u1": UINT8, "u2": UINT16}
 
 
@@ -62,9 +63,13 @@ class StackReader(Reader):
         size = request.size(name, width, height)
         dtype = _DELIVERED_AS.get(stack.dtype.str[1:], FLOAT32)
         self.levels_judged = dtype != UINT8
-        sampled = evenly_spaced(stack.count, SAMPLED_FRAMES)
-        levels = judge_levels(map(self._read, sampled)) if self.levels_judged else FULL_LEVELS
-        self._sized = Layout("rgb" if channels >= 3 else "gray", *size, dtype, *levels)
+        self._sized = Layout("rgb" if channels >= 3 else "gray", *size, dtype)
+        if self.levels_judged:
+            sample = [self._read(index) for index in evenly_spaced(stack.count, SAMPLED_FRAMES)]
+            with np.errstate(over="ignore"):  # What overflows is refused unless it is missing.
+                held = [frame.astype(dtype, copy=False) for frame in sample]
+            _check_precision(name, sample[len(sample) // 2], held[len(held) // 2])
+            self._sized = with_judged_levels(self._sized, held, counts=stack.dtype.kind != "f")
         self.layout = replace(self._sized, kind="gray") if request.gray else self._sized
 
     def pictures(self, start: Fraction) -> Generator[Picture]:
@@ -103,6 +108,19 @@ class StackReader(Reader):
                 return pixels
             return pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
         raise InputError(f"{self._name}: no frame of it can be decoded; copy or export it again")
+
+
+def _check_precision(name: object, stored: Pixels, held: Pixels) -> None:
+    """Refuse values that vary so little, for their size, that float32 would flatten the picture."""
+    if stored.dtype.itemsize < held.dtype.itemsize or stored.dtype == held.dtype:
+        return
+    finite = np.isfinite(held[::_STRIDE, ::_STRIDE])
+    before, after = (np.unique(each[::_STRIDE, ::_STRIDE][finite]) for each in (stored, held))
+    if len(after) < min(len(before) / 2, _FEWEST_VALUES):
+        raise InputError(
+            f"{name}: its values differ too little from {np.median(before):.10g} to be held as "
+            "float32; subtract that first"
+        )
 
 
 def _check(name: object, stack: Stack) -> None:
