@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import math
 import struct
@@ -10,7 +9,6 @@ import threading
 import weakref
 from contextlib import suppress
 from dataclasses import replace
-from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +17,12 @@ from tifffile import PHOTOMETRIC, TiffFile, TiffPage
 from rpca_video.clip import Pixels
 from rpca_video.errors import InputError
 from rpca_video.video.readers.arrays import raw_stack
-from rpca_video.video.readers.reader import as_rate
+from rpca_video.video.readers.orientation import Orientation
 from rpca_video.video.readers.stack import Stack, UnreadableFrameError
+from rpca_video.video.readers.tiff_metadata import declared_count, declared_series, frame_rate
 
 # tifffile raises ValueErrors and its codecs RuntimeErrors; the rest come from senseless tags.
 _FAULTS = (ValueError, RuntimeError, LookupError, TypeError, ArithmeticError, struct.error)
-_SECONDS_PER_UNIT = {"ms": 1e-3, "msec": 1e-3, "us": 1e-6, "min": 60.0, "h": 3600.0, "hr": 3600.0}
 
 # Without a handler, logging prints tifffile's complaints. What matters in them becomes `damage`.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -33,7 +31,7 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 def is_stack(path: Path) -> bool:
     """Tell whether a file is a TIFF of more than one frame."""
     with suppress(OSError, *_FAULTS), _open(path) as tiff:
-        return tiff.pages.is_multipage or _declared_count(tiff) > 1
+        return tiff.pages.is_multipage or declared_count(tiff) > 1
     return False
 
 
@@ -60,31 +58,24 @@ def _open(path: Path) -> TiffFile:
 
 def _stack(path: Path, tiff: TiffFile) -> Stack:
     first = tiff.pages.first
-    declared = _declared_count(tiff)
+    declared = declared_count(tiff)
     if declared > 1 and first.is_final and len(tiff.pages) < declared:
         # ImageJ indexes only the first frame of a large stack, and a cut takes the index away.
         dtype = np.dtype(first.dtype).newbyteorder(tiff.byteorder)
         stack = raw_stack(path, first.dataoffsets[0], declared, first.shape, dtype)
     else:
         stack = _paged_stack(tiff)
-    if not stack.damage:
-        _refuse_hyperstack(path, tiff)
+    _refuse_several_clips(path, tiff, stack)
+    orientation = Orientation.from_tag(first.tags.valueof("Orientation"))
+    width, height = orientation.size(first.imagewidth, first.imagelength)
     shape = _as_shown(np.zeros((1,) * first.ndim, stack.dtype), first).shape
     channels = (first.samplesperpixel,) if "S" in first.axes else shape[2:]
     return replace(
         stack,
-        shape=(first.imagelength, first.imagewidth, *channels),
-        read=lambda index: _as_shown(stack.read(index), first),
-        frame_rate=_frame_rate(tiff),
+        shape=(height, width, *channels),
+        read=lambda index: orientation.view(_as_shown(stack.read(index), first)),
+        frame_rate=frame_rate(tiff),
     )
-
-
-def _declared_count(tiff: TiffFile) -> int:
-    """Return the number of frames that the first page's description promises."""
-    first = tiff.pages.first
-    if (description := first.shaped_description or "").startswith("{"):
-        return int(math.prod(json.loads(description)["shape"]) // first.size)
-    return int((tiff.imagej_metadata or {}).get("images", 1))
 
 
 def _paged_stack(tiff: TiffFile) -> Stack:
@@ -128,16 +119,29 @@ def _index_is_cut(tiff: TiffFile) -> bool:
     return tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize)
 
 
-def _refuse_hyperstack(path: Path, tiff: TiffFile) -> None:
-    """Channels or planes that take turns page by page would pass for a flickering clip."""
-    first = tiff.pages.first
-    if first.is_shaped and _declared_count(tiff) == 1:
-        return  # Written page by page; grouping those into series is slow and tells nothing.
-    series = tiff.series[0]
-    sizes = zip(series.shape, series.axes, strict=True)
-    if sum(size > 1 and axis not in "YXS" for size, axis in sizes) > 1:
+def _refuse_several_clips(path: Path, tiff: TiffFile, stack: Stack) -> None:
+    """Channels, planes or stage positions would pass for one clip that flickers or jumps."""
+    if stack.damage and ".ome." in path.name.lower() and not tiff.is_ome:
         raise InputError(
-            f"{path}: has several channels or planes ({series.axes} {series.shape}); "
+            f"{path}: is cut short of the metadata that tells its channels apart; copy it again, "
+            "or take .ome out of its name if it has one channel, plane and position"
+        )
+    series = declared_series(tiff)
+    goes_on = stack.count > math.prod(series[0]) and (tiff.is_ome or tiff.is_shaped)
+    # Series of one frame each are a clip that was written page by page.
+    if any(series) and (goes_on or (stack.damage and len(series) > 1)):
+        raise InputError(
+            f"{path}: has several series, such as stage positions; "
+            "save one of them as a stack of its own"
+        )
+    lengths = series[0]
+    # Grouping pages that were written one by one is slow and tells nothing.
+    if not stack.damage and not (tiff.is_shaped and declared_count(tiff) == 1):
+        sizes = zip(tiff.series[0].shape, tiff.series[0].axes, strict=True)
+        lengths = [size for size, axis in sizes if size > 1 and axis not in "YXS"]
+    if len(lengths) > 1:
+        raise InputError(
+            f"{path}: has several channels or planes ({'×'.join(map(str, lengths))} images); "
             "save one of them as a stack of its own"
         )
 
@@ -153,11 +157,3 @@ def _as_shown(pixels: Pixels, first: TiffPage) -> Pixels:
         return shown
     inverted = first.photometric == PHOTOMETRIC.MINISWHITE and pixels.dtype.kind in "bu"
     return ~pixels if inverted else pixels
-
-
-def _frame_rate(tiff: TiffFile) -> Fraction | None:
-    metadata = tiff.imagej_metadata or {}
-    interval = metadata.get("finterval")
-    if not isinstance(interval, int | float) or not 0 < interval < math.inf:
-        return None
-    return as_rate(1 / (interval * _SECONDS_PER_UNIT.get(metadata.get("tunit", ""), 1.0)))
