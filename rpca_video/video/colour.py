@@ -18,18 +18,19 @@ NEUTRAL_CHROMA = 128
 # Code points of ITU-T H.273, which FFmpeg uses too.
 RGB_MATRIX = 0
 UNSPECIFIED = 2
-_BT709_PRIMARIES = 1
+_BT709_MATRIX = _BT709_PRIMARIES = 1
 _BT601_MATRIX = 6
 _SRGB_TRANSFER = 13
 _MATRICES = {
-    1: Colorspace.ITU709,
-    UNSPECIFIED: Colorspace.ITU601,  # As FFmpeg and OpenCV read it.
+    _BT709_MATRIX: Colorspace.ITU709,
     4: Colorspace.FCC,
     5: Colorspace.ITU601,
     _BT601_MATRIX: Colorspace.ITU601,
     7: Colorspace.SMPTE240M,
     9: Colorspace.BT2020,
 }
+# Players take untagged video for HD, and so for BT.709, beyond either of these. It is mpv's rule.
+_WIDEST_SD, _TALLEST_SD = 1279, 576
 # The scaler's default rounding darkens every conversion by about one level.
 _ACCURATE = Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT | Interpolation.FULL_CHR_H_INP
 
@@ -47,8 +48,15 @@ class Colour:
 
     @classmethod
     def of(cls, frame: av.VideoFrame) -> Colour:
-        known = frame.colorspace in _MATRICES and not frame.format.is_rgb
-        matrix = frame.colorspace if known else _BT601_MATRIX
+        """The matrix is always stated, so that outputs of another size keep their colours.
+
+        JPEG is BT.601 at any size, and its decoder says so.
+        """
+        matrix = frame.colorspace
+        if matrix == UNSPECIFIED and (frame.width > _WIDEST_SD or frame.height > _TALLEST_SD):
+            matrix = _BT709_MATRIX
+        if matrix not in _MATRICES or frame.format.is_rgb or frame.format.has_palette:
+            matrix = _BT601_MATRIX
         return cls(matrix, frame.color_primaries, frame.color_trc)
 
 

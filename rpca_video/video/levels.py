@@ -31,10 +31,6 @@ def with_judged_levels(layout: Layout, frames: Iterable[Pixels], *, counts: bool
     return replace(layout, black=black, white=white, measured=True)
 
 
-def judge_levels(frames: Iterable[Pixels]) -> tuple[float, float]:
-    return _round_range(*_extent(list(frames), True), True)
-
-
 def _extent(frames: list[Pixels], counts: bool) -> tuple[float, float]:
     """Return the least and the greatest value that is no fault of the sensor."""
     signal = measure_signal_range(frames)

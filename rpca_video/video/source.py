@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from rpca_video.clip import Frame, Layout, Pixels
@@ -39,7 +39,6 @@ class Source:
         self.live = live  # Its writers must keep up, and leave playable files at any moment.
         self.bit_depth = reader.bit_depth
         self.stored_dtype = reader.stored_dtype
-        self.levels_judged = reader.levels_judged
         self.frame_rate = as_rate(fps) if fps else reader.frame_rate
         self.time_base = 1 / self.frame_rate if fps else reader.time_base
         self.has_clock = bool(fps) or reader.has_clock
@@ -49,12 +48,25 @@ class Source:
         self._reader = reader
         self._retimed = bool(fps)
         slack = min(_ROUNDING, 1 / self.frame_rate / 2)
-        self._start = Fraction(start) - slack
-        self.first_number = math.ceil(self._start * self.frame_rate) + 1  # In the whole input.
-        self._stop = math.inf if duration is None else self._start + Fraction(duration)
+        self._start = Fraction(float(start)) - slack  # Fraction takes no NumPy float32.
+        self._stop = math.inf if duration is None else self._start + Fraction(float(duration))
+        # The time at which the reader began, and the frames from there to the chosen part.
+        self._lead_in: tuple[Fraction, int] | None = None if start else (Fraction(0), 0)
+        self.longest_pause = max(1 / self.frame_rate, 0 if fps else reader.longest_pause)
+        self.field_order = reader.field_order
         self._own = reader.layout if like is None else _levels_beside(reader, like)
         self.layout: Layout = self._own if like is None else self._layout_like(like.layout)
         self.colour = reader.colour if like is None else like._reader.colour
+
+    @cached_property
+    def first_number(self) -> int:
+        """The place of the first frame in the whole input, counting from 1."""
+        if self._lead_in is None:
+            with closing(self.frames()) as frames:
+                next(frames)
+        assert self._lead_in is not None
+        began, passed = self._lead_in
+        return self._reader.count_before(began) + passed + 1
 
     @property
     def expected_frames(self) -> int | None:
@@ -63,7 +75,7 @@ class Source:
         end = min(self._reader.expected_frames or math.inf, self._stop * self.frame_rate)
         if end == math.inf:
             return None
-        return max(0, math.ceil(end) - self.first_number + 1) or None
+        return max(0, math.ceil(end) - math.ceil(self._start * self.frame_rate)) or None
 
     @property
     def damaged(self) -> bool:
@@ -79,7 +91,8 @@ class Source:
 
     def set_levels(self, black: float, white: float) -> None:
         """Replace the judged black and white. The samples stay as they are."""
-        self._own = self.layout = replace(self.layout, black=black, white=white)
+        if _is_judged(self._reader):
+            self._own = self.layout = replace(self.layout, black=black, white=white)
 
     def frames(self) -> Generator[Frame]:
         """Yield the frames, at times that start at 0 and strictly increase."""
@@ -88,13 +101,16 @@ class Source:
         first_wanted = Fraction(0) if self._retimed else max(self._start, Fraction(0))
         with closing(self._reader.pictures(first_wanted)) as pictures:
             for number, (time, duration, load) in enumerate(pictures):
+                if number == 0:
+                    began = time
                 if self._retimed:
                     time, duration = number / self.frame_rate, 1 / self.frame_rate
                 if time >= self._stop:
                     break
                 if time < self._start:
                     continue
-                origin = origin if count else time
+                if count == 0:
+                    origin, self._lead_in = time, (began, number)
                 yield Frame(count, time - origin, partial(self._load, load))
                 count, end, length = count + 1, time - origin + duration, duration
         if count == 0:
@@ -123,14 +139,19 @@ class Source:
         return convert(pixels, layout, self.layout, self.colour)
 
 
+def _is_judged(reader: Reader) -> bool:
+    """Gray video of 9 to 14 bits is measured too, but shown and stored by its format's levels."""
+    return reader.layout.measured and not 8 < reader.bit_depth < 16
+
+
 def _levels_beside(own: Reader, other: Source) -> Layout:
     """Return a companion's layout, with the other's levels if it is in the other's units.
 
     Judged apart, an empty scene could get a lower white than the clip that has things in it.
     """
     mine, theirs = own.layout, unpacked(other.layout)
-    same_type = other.levels_judged and mine.dtype == theirs.dtype
+    same_type = _is_judged(other._reader) and mine.dtype == theirs.dtype
     plain_numbers = mine.dtype.kind == "f" and mine.white != 1
-    if own.levels_judged and (same_type or plain_numbers):
+    if _is_judged(own) and (same_type or plain_numbers):
         return replace(mine, black=theirs.black, white=theirs.white)
     return mine

@@ -5,7 +5,7 @@ from fractions import Fraction
 import av
 import numpy as np
 
-from rpca_video.video import to_rgb8
+from rpca_video.video import open_cutout_writer, open_writer, to_rgb8
 
 WIDTH, HEIGHT, RATE = 64, 48, 30
 PATCHES = np.array([(0, 0, 0), (255, 255, 255), (220, 30, 30), (30, 200, 30)], np.uint8)
@@ -63,6 +63,18 @@ def write_video(
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
     return path
+
+
+def write_output(folder, source, format):
+    if format == "cutout":
+        with open_cutout_writer(folder, "mp4", source) as writer:
+            for frame in source.frames():
+                writer.write(frame.pixels, np.ones(frame.pixels.shape[:2], bool), frame.time)
+    else:
+        with open_writer(folder, "out", format, source, source.layout) as writer:
+            for frame in source.frames():
+                writer.write(frame.pixels, frame.time)
+    return writer
 
 
 def read(source):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import av
 from av.container import InputContainer
@@ -12,6 +12,7 @@ from av.stream import Disposition
 
 from rpca_video.errors import InputError
 from rpca_video.video.readers.reader import MAX_PIXELS, NOMINAL_RATE
+from rpca_video.video.readers.truncation import begins_like_a_video
 
 # Formats that hold their own frames. Playlists and file lists, which make FFmpeg open other
 # files and URLs whatever the file is called, are not among them.
@@ -38,9 +39,14 @@ def open_container(path: Path) -> InputContainer:
             file_url(path), "r", options=DECODER_OPTIONS, container_options=limits, **LENIENT
         )
     except av.FFmpegError as error:
+        if begins_like_a_video(path):
+            raise InputError(
+                f"{path}: a recording that was never finished, or a damaged copy; "
+                "check that it plays, and copy or export it again"
+            ) from error
         raise InputError(
-            f"{path}: not a video that can be read, or a recording that was never finished; "
-            "check that it plays, and copy or export it again"
+            f"{path}: not a video, or one in an unsupported format; "
+            "export it as MP4, AVI, a TIFF stack or a folder of images"
         ) from error
     return container
 
@@ -69,8 +75,16 @@ def stamp_of(frame: av.VideoFrame, demuxer: str, tick: Fraction) -> Fraction | N
     return None if stamp is None else stamp * tick
 
 
-def as_fraction(ratio: Fraction | None) -> Fraction | None:
-    """PyAV 19 has a ratio type of its own, which is false when FFmpeg knows no value."""
+class Ratio(Protocol):
+    """PyAV 18 gives a Fraction, and 19 a type of its own that is false if the value is unknown."""
+
+    @property
+    def numerator(self) -> int: ...
+    @property
+    def denominator(self) -> int: ...
+
+
+def as_fraction(ratio: Ratio | None) -> Fraction | None:
     return Fraction(ratio.numerator, ratio.denominator) if ratio else None
 
 

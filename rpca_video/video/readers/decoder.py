@@ -12,8 +12,11 @@ import av
 from av.container import InputContainer
 
 from rpca_video.video.readers.container import demuxer_name, main_stream, open_container
+from rpca_video.video.readers.losses import loss_check
 
 _END_SLACK = 0.5  # Seconds, beyond one frame, by which muxers may overstate a duration.
+_SAMPLED_PACKETS = 100  # Enough for their mean size to include a key frame's share.
+_SIZE_SPREAD = 2  # How many times that mean may be the whole file's, before a count is doubted.
 
 
 class _ThreadedDecodingError(Exception):
@@ -42,6 +45,30 @@ class Decoder:
     def first_frame(self, near: int | None = None) -> av.VideoFrame | None:
         with closing(self._decode(near, 1)) as frames:  # Threads would decode frames ahead.
             return next(frames, None)
+
+    def check_count(self, guess: int) -> int:
+        """Return a guess at the number of frames, or count them if the file is too small for it.
+
+        Duration times rate is far too high where there are pauses, or pieces hours apart.
+        """
+        count, size, file_size = 0, 0, self._path.stat().st_size
+        with open_container(self._path) as container, suppress(av.FFmpegError):
+            for packet in container.demux(main_stream(self._path, container)):
+                count, size = count + bool(packet.size), size + packet.size
+                if count == _SAMPLED_PACKETS and guess * size < _SIZE_SPREAD * count * file_size:
+                    return guess
+        return count
+
+    def count_packets(self, start: int, stop: int) -> int:
+        """Count the packets that are shown from one timestamp up to another, decoding none."""
+        count = 0
+        with open_container(self._path) as container, suppress(av.FFmpegError):
+            for packet in container.demux(main_stream(self._path, container)):
+                if packet.dts is not None and packet.dts > stop:  # None is shown before its dts.
+                    break
+                if packet.size and packet.pts is not None and not packet.is_discard:
+                    count += start <= packet.pts < stop
+        return count
 
     def _decode(self, near: int | None, threads: int) -> Generator[av.VideoFrame]:
         with open_container(self._path) as container:
@@ -78,17 +105,20 @@ class Decoder:
     ) -> Iterator[av.Packet[Any] | None]:
         """Yield the stream's packets, then the None that drains the decoder."""
         count, reached = 0, 0.0
-        try:
-            for packet in container.demux():
-                if packet.pts is not None:
-                    end = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
-                    reached = max(reached, end)
-                if packet.size and packet.stream_index == stream.index:
-                    self.met_damage |= packet.is_corrupt
-                    count += 1
-                    yield packet
-        except av.FFmpegError:
-            self.met_damage = True
+        with self._path.open("rb") as file:
+            check = loss_check(file, demuxer_name(container), stream.id, from_start=from_start)
+            try:
+                for packet in container.demux():
+                    if packet.pts is not None:
+                        end = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
+                        reached = max(reached, end)
+                    if packet.size and packet.stream_index == stream.index:
+                        self.met_damage |= check.finds_loss(packet)
+                        count += 1
+                        yield packet
+            except av.FFmpegError:
+                self.met_damage = True
+            self.met_damage |= check.finds_loss_at_end()
         # These two skip damage without a word, but they state how much there should be.
         if from_start and demuxer_name(container) == "avi":
             self.met_damage |= count < sum(entry.size > 0 for entry in stream.index_entries)

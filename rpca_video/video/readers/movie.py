@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from itertools import islice
@@ -15,7 +14,7 @@ import av
 from rpca_video.clip import Pixels
 from rpca_video.compute.threads import codec_threads
 from rpca_video.errors import InputError
-from rpca_video.video.levels import SAMPLED_FRAMES, judge_levels
+from rpca_video.video.levels import SAMPLED_FRAMES, with_judged_levels
 from rpca_video.video.readers.container import (
     as_fraction,
     demuxer_name,
@@ -39,6 +38,10 @@ from rpca_video.video.readers.unpacking import SIZE_CHANGES, Unpacker
 
 _INDEXED = "mov", "matroska"  # Where a seek lands on a key frame and keeps the timestamps.
 _SEEK_MARGIN = 1  # Seconds. Indexes go by decoding time, which runs ahead of display time.
+# Skipped frames are counted by their packets. That is exact for progressive video in these codecs,
+# and in intra-only ones. Others have packets that show nothing, or one for each field.
+_FRAME_PER_PACKET = "h264", "hevc", "vp9", "av1", "ffv1"
+_JOINABLE = "mpegts", "mpeg"  # Recordings in these are joined by putting their bytes end to end.
 
 
 class MovieReader(Reader):
@@ -56,9 +59,12 @@ class MovieReader(Reader):
             self._tick = as_fraction(stream.time_base) or 1 / NOMINAL_RATE
             self.frame_rate = frame_rate_of(stream)
             self._seconds = Fraction(container.duration or 0, av.time_base)
-            self.expected_frames = stream.frames or round(self._seconds * self.frame_rate) or None
+            stated_count = stream.frames
+            codec = stream.codec_context.codec
             aspect = as_fraction(stream.sample_aspect_ratio) or Fraction(1)
         self._decoder = Decoder(path, codec_threads(*stated_size))
+        guess = round(self._seconds * self.frame_rate)
+        self.expected_frames = stated_count or (guess and self._decoder.check_count(guess)) or None
         first = self._decoder.first_frame()
         if first is None:
             raise InputError(
@@ -69,22 +75,25 @@ class MovieReader(Reader):
         self._first_size = first.width, first.height
         self._unpack = Unpacker(path, first, aspect, request)
         self.time_base = 1 / self.frame_rate if self._origin is None else self._tick
+        countable = codec.canonical_name in _FRAME_PER_PACKET and not first.interlaced_frame
+        self._seekable = (countable or codec.intra_only) and self._demuxer in _INDEXED
+        # An MP4's pauses fit an MP4 as they are, and the length of joined pieces means nothing.
+        if self._demuxer not in ("mov", *_JOINABLE):
+            self.longest_pause = self._seconds
         self.colour = self._unpack.colour
+        self.field_order = self._unpack.field_order
         self.bit_depth = self._unpack.bit_depth
         self.layout = self._unpack.layout
         self.stored_dtype = self.layout.dtype
-        self.levels_judged = self.bit_depth == 16  # The usual home of 10 to 14 sensor bits.
-        if self.levels_judged:
-            black, white = judge_levels(self._sample())
-            self.layout = replace(self.layout, black=black, white=white)
+        if self.bit_depth == 16:  # The usual home of 10 to 14 sensor bits.
+            self.layout = with_judged_levels(self.layout, self._sample(), counts=True)
 
     def pictures(self, start: Fraction) -> Generator[Picture]:
         period = 1 / self.frame_rate
         stamped = self._origin is not None
-        timeline = Timeline(self._origin or Fraction(0), period)
-        skip = stamped and start > _SEEK_MARGIN and self._demuxer in _INDEXED
-        near = self._in_ticks(start - _SEEK_MARGIN) if skip else None
-        with closing(self._decoder.frames(near)) as frames:
+        joinable = self._demuxer in _JOINABLE
+        timeline = Timeline(self._origin or Fraction(0), period, joinable=joinable)
+        with closing(self._decoder.frames(self._seek_point(start))) as frames:
             for frame in frames:
                 if (frame.width, frame.height) != self._first_size:
                     self.notes.add(SIZE_CHANGES)
@@ -99,9 +108,24 @@ class MovieReader(Reader):
         if is_truncated(self._path, self._demuxer):
             self.damage = "it is cut short"
 
+    def count_before(self, time: Fraction) -> int:
+        if time == 0:
+            return 0
+        return self._decoder.count_packets(self._in_ticks(Fraction(0)), self._in_ticks(time))
+
+    def _seek_point(self, start: Fraction) -> int | None:
+        """Return a timestamp from which decoding meets every frame from `start` on, if any."""
+        if not self._seekable or self._origin is None or start <= _SEEK_MARGIN:
+            return None
+        near = self._in_ticks(start - _SEEK_MARGIN)
+        landing = self._decoder.first_frame(near)
+        stamp = None if landing is None else stamp_of(landing, self._demuxer, self._tick)
+        # Where frames are far apart, no margin covers their reordering.
+        return near if stamp is not None and 0 < stamp - self._origin <= start else None
+
     def _note_damage(self) -> None:
         if self._decoder.met_damage and not self.damage:
-            self.damage = "parts of it cannot be decoded"
+            self.damage = "parts of it are lost or cannot be decoded"
 
     def _in_ticks(self, time: Fraction) -> int:
         return int(((self._origin or 0) + time) / self._tick)

@@ -13,6 +13,7 @@ import numpy as np
 from rpca_video.clip import Layout, Pixels
 from rpca_video.errors import InputError
 from rpca_video.video.colour import Colour
+from rpca_video.video.fields import FieldOrder
 
 NOMINAL_RATE = Fraction(25)  # Frames per second of an input without a clock, as in FFmpeg.
 MAX_SIDE = 16384  # The most that x264 encodes.
@@ -30,9 +31,9 @@ def check_size(name: object, width: int, height: int) -> None:
         )
 
 
-def as_rate(frames_per_second: float | Fraction) -> Fraction:
+def as_rate(frames_per_second: float) -> Fraction:
     """Return the ratio that a rounded rate stands for; 1001 is the denominator of NTSC."""
-    rate = Fraction(frames_per_second)
+    rate = Fraction(float(frames_per_second))  # Fraction takes no NumPy float32.
     return rate.limit_denominator(1001) if rate >= 1 else 1 / (1 / rate).limit_denominator(1001)
 
 
@@ -66,12 +67,13 @@ class Reader(ABC):
     layout: Layout
     bit_depth: int
     stored_dtype: np.dtype[Any]
-    levels_judged: bool  # Black and white come from the samples, not from the format.
     frame_rate: Fraction
     time_base: Fraction  # Every time is a multiple of this.
     has_clock: bool
     expected_frames: int | None
     colour = Colour()
+    field_order: FieldOrder | None = None  # None is progressive.
+    longest_pause = Fraction(0)  # Seconds that two frames may be apart, where a header tells.
 
     def __init__(self) -> None:
         self.damage: str | None = None  # What is wrong with the input, once that is known.
@@ -80,3 +82,7 @@ class Reader(ABC):
     @abstractmethod
     def pictures(self, start: Fraction) -> Generator[Picture]:
         """Yield frames in display order, from `start` or from some time before it."""
+
+    def count_before(self, time: Fraction) -> int:
+        """Return how many frames precede the one at `time`, with which `pictures` began."""
+        return round(time * self.frame_rate)

@@ -62,9 +62,8 @@ class StackReader(Reader):
         height, width, channels = (*stack.shape, 1)[:3]
         size = request.size(name, width, height)
         dtype = _DELIVERED_AS.get(stack.dtype.str[1:], FLOAT32)
-        self.levels_judged = dtype != UINT8
         self._sized = Layout("rgb" if channels >= 3 else "gray", *size, dtype)
-        if self.levels_judged:
+        if dtype != UINT8:
             sample = [self._read(index) for index in evenly_spaced(stack.count, SAMPLED_FRAMES)]
             with np.errstate(over="ignore"):  # What overflows is refused unless it is missing.
                 held = [frame.astype(dtype, copy=False) for frame in sample]

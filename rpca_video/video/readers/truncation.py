@@ -11,10 +11,23 @@ from typing import BinaryIO
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 _HEAD_BYTES = 1024  # The segment follows a header of some 50 bytes.
 _UNKNOWN_RIFF_SIZE = 0xFFFFFFFF  # Written to a pipe.
-_TRANSPORT_PACKET_BYTES = 188, 192, 204
+TRANSPORT_PACKET_BYTES = 188, 192, 204
 _GIF_TRAILER = b";"
 _UNWRITTEN = bytes(4096)  # One disk block.
 _NEVER_PADDED = "matroska", "avi", "mpegts"  # An MP4 may end in a box of zeros.
+# How MP4 and QuickTime, Matroska and AVI begin, by offset; and space that was only reserved.
+_SIGNATURES = {
+    0: (b"\x1a\x45\xdf\xa3", bytes(_HEAD_BYTES)),
+    4: (b"ftyp", b"moov", b"mdat", b"wide", b"free"),
+    8: (b"AVI ",),
+}
+
+
+def begins_like_a_video(path: Path) -> bool:
+    """Tell an unfinished file from one of another format: FFmpeg has one error for both."""
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    return any(head.startswith(marks, offset) for offset, marks in _SIGNATURES.items())
 
 
 def is_truncated(path: Path, demuxer: str) -> bool:
@@ -66,7 +79,7 @@ def _avi(file: BinaryIO, size: int) -> bool:
 
 
 def _transport_stream(file: BinaryIO, size: int) -> bool:
-    return all(size % packet for packet in _TRANSPORT_PACKET_BYTES)
+    return all(size % packet for packet in TRANSPORT_PACKET_BYTES)
 
 
 def _gif(file: BinaryIO, size: int) -> bool:

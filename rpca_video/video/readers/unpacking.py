@@ -3,47 +3,20 @@
 from __future__ import annotations
 
 from fractions import Fraction
-from typing import NamedTuple
 
 import av
-import cv2
 import numpy as np
 from av.video.plane import VideoPlane
 
 from rpca_video.clip import UINT8, UINT16, Layout, Pixels
 from rpca_video.video.colour import FULL_LEVELS, LIMITED_LEVELS, Colour, is_full_range, reformat
+from rpca_video.video.fields import FieldOrder
+from rpca_video.video.readers.orientation import Orientation
 from rpca_video.video.readers.reader import Request
 
 SIZE_CHANGES = "the frame size changes; all frames are scaled like the first"
 _PLANAR_FORMATS = "yuv420p", "yuvj420p"
 _DEEP_BITS = 9, 10, 12, 14, 16  # The depths for which FFmpeg has gray and planar RGB formats.
-
-
-class Orientation(NamedTuple):
-    """The steps from a stored picture to the displayed one, in order."""
-
-    transpose: bool = False
-    mirror: bool = False
-    flip: bool = False
-
-    @classmethod
-    def of(cls, frame: av.VideoFrame) -> Orientation:
-        """Read the display matrix itself: `frame.rotation` hides a mirror image."""
-        matrix = frame.side_data.get("DISPLAYMATRIX")
-        if matrix is None:
-            return cls()
-        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-        return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
-
-    def size(self, width: int, height: int) -> tuple[int, int]:
-        return (height, width) if self.transpose else (width, height)
-
-    def apply(self, image: Pixels) -> Pixels:
-        if self.transpose:
-            image = cv2.transpose(image)
-        if self.mirror or self.flip:
-            image = cv2.flip(image, -1 if self.mirror and self.flip else int(self.mirror))
-        return image
 
 
 class Unpacker:
@@ -57,12 +30,14 @@ class Unpacker:
         shown = self._orientation.size(round(first.width * aspect), first.height)
         width, height = request.size(name, *shown)
         self._size = self._orientation.size(width, height)
+        self.field_order = self._field_order(first)
 
         stored = first.format
         components = [part for part in stored.components if not part.is_alpha]
         bits = sum(part.bits for part in components) if stored.is_bayer else components[0].bits
         self.bit_depth = max(bits, 8)
-        gray = request.gray or (len(components) == 1 and not stored.has_palette)
+        monochrome = len(components) == 1 and not stored.has_palette
+        gray = request.gray or monochrome
         even = width % 2 == height % 2 == 0
         if request.planar and not gray and even and stored.name in _PLANAR_FORMATS:
             self._format = stored.name
@@ -74,7 +49,11 @@ class Unpacker:
         else:
             bits = next((depth for depth in _DEEP_BITS if depth >= bits), _DEEP_BITS[-1])
             self._format = f"{'gray' if gray else 'gbrp'}{bits}le"
-            self.layout = Layout("gray" if gray else "rgb", width, height, UINT16, 0, 2**bits - 1)
+            # Deep colour video is graded for a screen; deep gray comes from an instrument.
+            white, measured = 2**bits - 1, monochrome or bits == 16
+            self.layout = Layout(
+                "gray" if gray else "rgb", width, height, UINT16, 0, white, measured
+            )
 
     def __call__(self, frame: av.VideoFrame) -> Pixels:
         full_range = self.layout.black == 0
@@ -89,6 +68,13 @@ class Unpacker:
         for target, plane in zip(self.layout.planes(pixels), frame.planes, strict=True):
             target[:] = self._orientation.apply(_view(plane))
         return pixels
+
+    def _field_order(self, first: av.VideoFrame) -> FieldOrder | None:
+        """Return the order as delivered. Only rows that stay whole still belong to one field."""
+        order = FieldOrder.of(first)
+        if order is None or self._orientation.transpose or self._size[1] != first.height:
+            return None
+        return order.swapped() if self._orientation.flip and first.height % 2 == 0 else order
 
 
 def _view(plane: VideoPlane) -> Pixels:

@@ -12,6 +12,7 @@ from rpca_video.clip import UINT8, UINT16, Layout, Pixels
 from rpca_video.errors import OutputError
 from rpca_video.video.colour import LIMITED_LEVELS, RGB_MATRIX, Colour, reformat
 from rpca_video.video.convert import convert
+from rpca_video.video.fields import FieldOrder
 from rpca_video.video.readers.reader import MAX_SIDE
 from rpca_video.video.source import Source
 from rpca_video.video.writers.movie import Encoding, MovieSink
@@ -41,11 +42,20 @@ def h264_sink(path: Path, source: Source, layout: Layout) -> MovieSink:
         return _wrap(convert(pixels, even, target, colour), "yuv420p")
 
     options = _LIVE_H264_OPTIONS if source.live else _H264_OPTIONS
-    encoding = Encoding("libx264", "yuv420p", width, height, colour, target.black == 0, options)
+    # Each field needs whole rows of chroma.
+    fields = source.field_order if height % 4 == 0 else None
+    if fields is FieldOrder.BOTTOM_FIRST:  # Or the stream's header would contradict its frames.
+        options = options | {"x264-params": "bff=1"}
+    full_range = target.black == 0
+    encoding = Encoding("libx264", "yuv420p", width, height, colour, full_range, options, fields)
     sink = MovieSink(path, encoding, source, prepare)
     if even != layout:
         sink.warnings.append(
             f"H.264 needs even sizes: {layout.width}×{layout.height} is padded to {width}×{height}"
+        )
+    if fields != source.field_order:
+        sink.warnings.append(
+            f"H.264 cannot flag {height} rows as interlaced; `--format mkv` keeps the field order"
         )
     return sink
 
@@ -68,7 +78,8 @@ def ffv1_sink(path: Path, source: Source, layout: Layout, target: Layout) -> Mov
         return frame if given == stored else frame.reformat(format=stored, threads=1)
 
     tags = replace(colour, matrix=RGB_MATRIX) if target.kind == "rgb" else colour
-    encoding = Encoding("ffv1", stored, layout.width, layout.height, tags, target.black == 0)
+    size, full_range = (layout.width, layout.height), target.black == 0
+    encoding = Encoding("ffv1", stored, *size, tags, full_range, field_order=source.field_order)
     return MovieSink(path, encoding, source, prepare)
 
 
@@ -83,7 +94,9 @@ def prores_sink(path: Path, source: Source) -> MovieSink:
     width, height = source.layout.width, source.layout.height
     options = {"profile": "4"}  # 4444, the first with alpha.
     codec = "prores_ks" if width % 2 else "prores_aw"  # The faster one refuses odd widths.
-    encoding = Encoding(codec, stored, width, height, source.colour, False, options)
+    encoding = Encoding(
+        codec, stored, width, height, source.colour, False, options, source.field_order
+    )
     return MovieSink(path, encoding, source, prepare)
 
 
