@@ -225,6 +225,7 @@ class StreamOptions:
     preview: bool = False
     port: int | None = None  # Of the preview; None is any that is free.
     camera: tuple[tuple[str, str], ...] = ()  # Names and values for the camera's driver.
+    insecure: bool = False  # Accept a certificate that cannot be verified.
 
     def __post_init__(self) -> None:
         require_positive("segment", self.segment)

@@ -21,6 +21,7 @@ PARAMETERS: list[click.Parameter] = [
         metavar="NAME=VALUE",
         help="A setting of the camera's driver, such as video_size=1280x720. Can be repeated.",
     ),
+    reading("--insecure", is_flag=True, help="Accept a certificate that cannot be verified."),
     shared(
         "folder",
         help=f"Record in DIR/<source>-<date>-<time>/.  [default: {options.DEFAULT_FOLDER}]",

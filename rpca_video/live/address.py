@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,9 @@ from rpca_video.errors import OptionError
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 CAMERA_PREFIX = "video="  # Before a camera's name, as FFmpeg writes it on Windows.
 LONGEST_LABEL = 60  # Characters. It leaves room for a date in a folder's name.
+# A URL's tag tells a host's cameras apart. It is so short that a great many secrets give each tag,
+# and slow to compute, so that trying a list of likely passwords against it costs time.
+TAG_BYTES, TAG_ROUNDS = 2, 100_000
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,10 @@ class Address:
     name: str  # For messages and reports.
     label: str  # For a folder's name.
     target: str = field(repr=False)  # What is opened. It alone may hold a password.
+
+    @property
+    def uses_tls(self) -> bool:
+        return self.kind == "network" and self.target.startswith(("https:", "rtsps:"))
 
 
 def parse_address(text: str) -> Address:
@@ -55,14 +63,22 @@ def _parse_url(text: str) -> Address:
         host = None
     if not host or "@" in parts.path + parts.query + parts.fragment:
         raise OptionError(
-            "cannot tell the URL's host; write it like rtsp://user:password@host:554/path, "
+            "cannot tell the URL's host; after the :// write user:password@host:554/path, "
             "with %2F, %3F, %23 and %40 for any other / ? # and @"
         )
-    # Cameras also take their login in the query, or as name=value pairs in the path.
-    path = re.split("[=&;]", parts.path)[0]
-    name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
-    label = _label(f"{host}-{port or ''}-{path}")
+    server = parts.netloc.rpartition("@")[2]
+    # Any part of the path or query may be a token or a password, so a tag stands for them.
+    tag = _tag(rest[len(parts.netloc) :].removeprefix("/"), host)
+    name = f"{parts.scheme}://{server}" + (f"/[{tag}]" if tag else "")
+    label = "-".join(filter(None, [_label(f"{host}-{port or ''}"), tag]))
     return Address("network", name, label, f"{parts.scheme}://{rest}")
+
+
+def _tag(secret: str, host: str) -> str:
+    if not secret:
+        return ""
+    text, salt = (each.encode(errors="backslashreplace") for each in (secret, host))
+    return hashlib.pbkdf2_hmac("sha256", text, salt, TAG_ROUNDS, TAG_BYTES).hex()
 
 
 def _label(text: str) -> str:

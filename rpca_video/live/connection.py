@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import os
+import math
 import time
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator
 from fractions import Fraction
 from typing import Any
 
 import av
-from av.container import InputContainer
 
 from rpca_video.compute.threads import thread_count
 from rpca_video.errors import InputError
 from rpca_video.live import cameras
 from rpca_video.live.address import Address
+from rpca_video.live.opening import PLAYLIST_STALL_SECONDS, Opener, reason
+from rpca_video.options import StreamOptions
 from rpca_video.video.readers.container import (
-    DECODER_OPTIONS,
     FASTEST_RATE,
-    LENIENT,
-    SELF_CONTAINED,
     as_fraction,
     demuxer_name,
     frame_rate_of,
@@ -28,39 +26,37 @@ from rpca_video.video.readers.container import (
 )
 from rpca_video.video.readers.reader import NOMINAL_RATE
 
-STALL_SECONDS = 5.0  # Of silence, after which a connection counts as lost.
-PLAYLIST_STALL_SECONDS = 30.0  # HLS is silent between its segments.
-PROBE_MICROSECONDS = 500_000  # Spent learning the frame rate. FFmpeg's own 5 s would be latency.
+STALL_SECONDS = 5.0  # Without a frame, after which a connection counts as lost.
+KEY_FRAME_SECONDS = 30.0  # The same before the first frame: key frames can be this far apart.
+FEWEST_BARREN_READS = 10  # A decoder may hold back almost this many frames, however slow they are.
 MOST_DECODER_THREADS = 4  # Each delays the picture by a frame.
 POLL_SECONDS = 0.002  # AVFoundation says "try again" where other drivers wait for the frame.
 UNSTAMPED = ("mpjpeg", "mjpeg", "jpeg_pipe")  # FFmpeg makes up 25 frames/s for these.
-
-_LOGIN_ERRORS = av.HTTPUnauthorizedError, av.HTTPForbiddenError
-
-
-class LoginError(InputError):
-    """Trying again would not help, and makes many cameras lock the account."""
+UNDECODABLE = "it sends no video that can be decoded"
 
 
 class Connection:
-    """FFmpeg's errors hold the whole URL, so none of them leaves here, not even as a cause."""
-
-    def __init__(self, address: Address, camera: Mapping[str, str]) -> None:
+    def __init__(self, address: Address, options: StreamOptions) -> None:
         self.failure: str | None = None  # Why the frames ended, unless the source ended them.
         self.met_damage = False
-        self._container = _open(address, camera)
+        self._address = address
+        self._opener = Opener(address, options, STALL_SECONDS)
+        self._container = self._opener.open()
         try:
             self._stream = main_stream(address.name, self._container)
+            cameras.check_granted(address, dict(options.camera), self._stream)
         except InputError:
             self._container.close()
             raise
         rate = frame_rate_of(self._stream)
         self.frame_rate = rate if rate < FASTEST_RATE else NOMINAL_RATE
         self.aspect = as_fraction(self._stream.sample_aspect_ratio) or Fraction(1)
-        self.finite = self._stream.frames > 0  # Only a finished file knows its length.
         self._tick = as_fraction(self._stream.time_base) or 1 / self.frame_rate
         self._demuxer = demuxer_name(self._container)
         self._by_arrival = address.kind == "network" and self._demuxer in UNSTAMPED
+        self.finite = address.target.startswith("http") and self._has_length()
+        # Seconds for which the sender is known to be silent while all is well.
+        self.usual_silence = PLAYLIST_STALL_SECONDS / 2 if self._demuxer == "hls" else 0.0
 
     def frames(self) -> Generator[tuple[av.VideoFrame, Fraction | None]]:
         """Yield frames with the sender's time for each, and close the connection after them."""
@@ -68,16 +64,40 @@ class Connection:
         codec.thread_type = "AUTO"
         codec.thread_count = min(max(1, thread_count() // 2), MOST_DECODER_THREADS)
         with self._container:
-            started = False
+            started, barren, deadline = False, 0, math.inf
+            first_wait = STALL_SECONDS if codec.codec.intra_only else KEY_FRAME_SECONDS
             for packet in self._packets():
+                if not barren:
+                    deadline = time.monotonic() + (STALL_SECONDS if started else first_wait)
+                barren += 1
                 try:
-                    frames = codec.decode(packet)
+                    frames = codec.decode(packet) if packet is not None else []
                 except av.FFmpegError:
                     self.met_damage |= started  # Joining between two key frames is no damage.
-                    continue
+                    frames = []
                 for frame in frames:
-                    started = True
+                    started, barren = True, 0
                     yield frame, self._stamp(frame)
+                if barren > FEWEST_BARREN_READS and time.monotonic() > deadline and not self.finite:
+                    self.failure = UNDECODABLE
+                    return
+            self.met_damage |= self._opener.missed_segments
+            try:
+                held_back = codec.decode(None)
+            except av.FFmpegError:
+                self.met_damage, held_back = True, []
+            yield from ((frame, self._stamp(frame)) for frame in held_back)
+
+    def no_video(self) -> InputError:
+        return self._opener.no_video()
+
+    def _has_length(self) -> bool:
+        """Only a finished file knows its length, in bytes, frames or seconds."""
+        # The duration of a live MP4 is that of its first fragment.
+        timed = self._container.duration and self._demuxer != "mov"
+        # An MJPEG camera may claim any number of bytes, for clients that want one.
+        sized = self._container.size and self._demuxer != "mpjpeg"
+        return bool(sized or self._stream.frames or timed)
 
     def _stamp(self, frame: av.VideoFrame) -> Fraction | None:
         if self._by_arrival:
@@ -85,63 +105,17 @@ class Connection:
         return stamp_of(frame, self._demuxer, self._tick)
 
     def _packets(self) -> Iterator[av.Packet[Any] | None]:
-        """Yield the stream's packets, then the None that drains the decoder."""
+        """Yield the video's packets, and None for each read that brought something else."""
+        # A camera's sound can outlive its video. A pipe's video may pause for as long as it likes.
+        streams = [self._stream] if self._address.kind == "pipe" else []
         while True:
             try:
-                yield from (each for each in self._container.demux(self._stream) if each.size)
+                for packet in self._container.demux(*streams):
+                    yield packet if packet.size and packet.stream is self._stream else None
+                return
             except av.error.BlockingIOError:
                 time.sleep(POLL_SECONDS)
-                continue
+                yield None
             except av.FFmpegError as error:
-                self.failure = _reason(error)
-            yield None
-            return
-
-
-def _open(address: Address, camera: Mapping[str, str]) -> InputContainer:
-    target, demuxer, timeout = address.target, None, None
-    options = {"format_whitelist": SELF_CONTAINED, "protocol_whitelist": "pipe,file"}
-    if address.kind == "camera":
-        target, demuxer, options = cameras.locate(address, camera)
-    elif target.startswith("rtsp"):
-        # Over UDP, lost packets smear the picture, and every smear would be foreground.
-        options = {"rtsp_transport": "tcp", "allowed_media_types": "video"}
-        demuxer, timeout = "rtsp", STALL_SECONDS
-    elif address.kind == "network":
-        options["format_whitelist"] += ",hls"
-        options["protocol_whitelist"] = "http,https,tcp,tls,crypto"
-        timeout = PLAYLIST_STALL_SECONDS if address.name.endswith(".m3u8") else STALL_SECONDS
-    elif target == "pipe:0" and os.isatty(0):
-        raise InputError("stdin is a terminal; pipe a video into the command")
-    options = {"analyzeduration": str(PROBE_MICROSECONDS), **options}
-    try:
-        container: InputContainer = av.open(
-            target, "r", demuxer, DECODER_OPTIONS, options, timeout=timeout, **LENIENT
-        )
-    except av.FFmpegError as error:
-        refusal = _refusal(address, error)
-    else:
-        return container
-    raise refusal
-
-
-def _refusal(address: Address, error: av.FFmpegError) -> InputError:
-    if isinstance(error, _LOGIN_ERRORS):
-        return LoginError(f"{address.name}: the login was refused; check the name and password")
-    if address.kind == "camera":
-        return InputError(f"{address.name}: {cameras.explain_refusal(error.errno, _reason(error))}")
-    if address.kind == "pipe":
-        return no_video(address)
-    return InputError(f"{address.name}: {_reason(error)}; check the address, and that it is on")
-
-
-def no_video(address: Address) -> InputError:
-    remedy = "check that it plays"
-    if address.kind == "pipe":
-        remedy = "send MPEG-TS, Matroska, NUT or Y4M, as an ordinary MP4 cannot be piped"
-    return InputError(f"{address.name}: sent no video that can be decoded; {remedy}")
-
-
-def _reason(error: av.FFmpegError) -> str:
-    timed_out = isinstance(error, av.ExitError | TimeoutError)
-    return "it does not answer" if timed_out else str(error.strerror)
+                self.failure = reason(error)
+                return

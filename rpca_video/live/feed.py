@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import closing
 from dataclasses import asdict
@@ -15,7 +15,7 @@ from rpca_video.errors import OptionError
 from rpca_video.live.address import Address
 from rpca_video.live.backlog import Arrival, Backlog
 from rpca_video.live.receiver import Outages, Receiver
-from rpca_video.options import ReadOptions
+from rpca_video.options import ReadOptions, StreamOptions
 from rpca_video.pipeline.job import frames_path
 from rpca_video.video import Source, open_source
 from rpca_video.video.readers.reader import Request
@@ -24,6 +24,8 @@ STOP_POLL = 0.1  # Seconds between looks at whether to stop, while no frame come
 # Seconds for which a camera's frames may come ahead of their time: those that piled up while we
 # started. After that a frame is due as it arrives, whatever the camera's clock says.
 CATCH_UP = 3.0
+# Seconds that the first frame may wait for us. After that a live source's frames are let go by.
+STALE_AFTER = 2.0
 OVERTIME = 1.0  # Seconds that the frames of a duration may be late. A dead source ends after it.
 
 
@@ -32,24 +34,30 @@ class Feed:
         self,
         address: Address,
         reading: ReadOptions,
-        camera: Mapping[str, str],
+        options: StreamOptions,
         *,
         planar: bool,
         tell: Callable[[str], None],
     ) -> None:
-        if camera and address.kind != "camera":
+        if options.camera and address.kind != "camera":
             raise OptionError(f"camera options do not apply to {address.name}; leave them out")
+        if options.insecure and not address.uses_tls:
+            raise OptionError(
+                f"insecure does not apply to {address.name}; it applies to https and rtsps"
+            )
         if reading.fps and address.kind in ("camera", "network"):
             raise OptionError(f"fps does not apply to {address.name}, which sets its own pace")
         self.outages = Outages()
-        self._address, self._reading, self._camera = address, reading, camera
+        self._address, self._reading, self._options = address, reading, options
         self._planar, self._tell = planar, tell
+        self._receiver: Receiver | None = None
         self._backlog = Backlog()
         self._opened: Future[Source] = Future()
         self._failure: Exception | None = None
-        self._warm, self._closed = Event(), Event()
+        self._ready, self._fresh, self._warm, self._closed = Event(), Event(), Event(), Event()
         self._origin = math.inf  # When the stream's time was 0, on the monotonic clock.
-        # A daemon, because nothing can interrupt a read from a silent pipe.
+        # A daemon, because nothing can interrupt a read from a silent source. If it outlives
+        # `close`, the process must end without finalising Python; `cli.ending` knows it by name.
         self._thread = Thread(target=self._pump, name="rpca-video-feed", daemon=True)
 
     @property
@@ -63,6 +71,14 @@ class Feed:
             if wait([self._opened], STOP_POLL).done:
                 return self._opened.result()
         return None
+
+    def start(self, stopping: Callable[[], bool]) -> bool:
+        """Say that frames are wanted now, and wait for a fresh one; False if a stop comes first."""
+        self._ready.set()
+        while not stopping():
+            if self._fresh.wait(STOP_POLL):
+                return True
+        return False
 
     def arrivals(self, stopping: Callable[[], bool]) -> Iterator[Arrival]:
         """Yield at least one frame, and more until the source ends, time is up, or a stop."""
@@ -82,6 +98,10 @@ class Feed:
     def close(self) -> None:
         if not self._closed.is_set():
             self._closed.set()
+            if self._receiver:
+                end = self._origin + (self._reading.duration or math.inf)
+                self.outages = self._receiver.outages(min(time.monotonic(), end))
+            self._ready.set()
             self._warm.set()
             self._backlog.end()
             self._thread.join(OVERTIME)
@@ -90,12 +110,16 @@ class Feed:
         try:
             source = self._open_source()
             self._opened.set_result(source)
+            if self._receiver and not self._ready.wait(STALE_AFTER):
+                self._receiver.skip_until(self._ready)
+            self._fresh.set()
             self._read(source)
         except Exception as error:  # Raised again on the thread that waits for frames.
             self._failure = error
             if not self._opened.done():
                 self._opened.set_exception(error)
         finally:
+            self._fresh.set()
             self._backlog.end()
 
     def _open_source(self) -> Source:
@@ -104,8 +128,8 @@ class Feed:
             path = frames_path(Path(address.target))
             return open_source(path, planar=self._planar, live=True, **asdict(reading))
         request = Request(reading.gray, reading.scale, self._planar)
-        receiver = Receiver(address, request, self._camera, self._closed, self._tell)
-        self.outages = receiver.outages
+        receiver = Receiver(address, request, self._options, self._closed, self._tell)
+        self._receiver = receiver
         return Source(address.name, receiver, duration=reading.duration, fps=reading.fps, live=True)
 
     def _read(self, source: Source) -> None:

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 from itertools import chain
 from threading import Event
 
 import av
+import numpy as np
 
 from rpca_video.errors import InputError
 from rpca_video.live.address import Address
-from rpca_video.live.connection import Connection, LoginError, no_video
+from rpca_video.live.connection import UNDECODABLE, Connection
+from rpca_video.live.opening import LoginError
+from rpca_video.live.tls import CertificateError
+from rpca_video.options import StreamOptions
 from rpca_video.video.colour import Colour, is_full_range, reformat
+from rpca_video.video.levels import with_judged_levels
 from rpca_video.video.readers.reader import Picture, Reader, Request
 from rpca_video.video.readers.timeline import SMALLEST_STEP, Timeline
 from rpca_video.video.readers.unpacking import SIZE_CHANGES, Unpacker
@@ -25,24 +30,26 @@ from rpca_video.video.readers.unpacking import SIZE_CHANGES, Unpacker
 # off for a night is not pestered.
 FIRST_RETRY, SLOWEST_RETRY = 0.5, 10.0
 LARGEST_LEAP = 60  # Seconds. A sender's clock that gains more on ours in one frame was reset.
+# A recording that ends before a silence has grown into a lost connection still counts it as an
+# outage, if it has lasted this many seconds, and twice as long as any before it.
+SHORTEST_OUTAGE = 1.0
 # What webcams and MJPEG cameras send. As 4:2:0 planes they are half the work of RGB.
 CAMERA_FORMATS = ("yuyv422", "uyvy422", "nv12", "yuv422p", "yuvj422p", "yuvj444p")
 
 Stamped = tuple[av.VideoFrame, Fraction | None]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Outages:
     count: int = 0
     reconnects: int = 0
-    seconds: float = 0.0  # From the last frame before each to the first frame after it.
+    seconds: float = 0.0  # From the last frame before each to the first frame after it, or the end.
 
 
 class Receiver(Reader):
     """Making one waits for the first frame. Its pictures can be read only once."""
 
     has_clock = True
-    levels_judged = False
     expected_frames = None
     time_base = SMALLEST_STEP  # So coarse that one MP4 frame can last through weeks of outage.
 
@@ -50,14 +57,18 @@ class Receiver(Reader):
         self,
         address: Address,
         request: Request,
-        camera: Mapping[str, str],
+        options: StreamOptions,
         closed: Event,
         tell: Callable[[str], None],
     ) -> None:
         super().__init__()
-        self.outages = Outages()
-        self._address, self._camera, self._closed, self._tell = address, camera, closed, tell
+        self._address, self._options, self._closed, self._tell = address, options, closed, tell
+        # Those that are over, and whether one is under way. One value, as another thread reads it.
+        self._outages = Outages(), False
+        self._waiting_since: float | None = None  # None while a frame is being handed on.
+        self._longest_wait = 0.0
         self._pause = FIRST_RETRY
+        self._first: Stamped
         self._connect()
         self._began = self._arrived = time.monotonic()
         self._last: Fraction | None = None
@@ -68,33 +79,64 @@ class Receiver(Reader):
         self._unpack = Unpacker(address.name, first, self._connection.aspect, request)
         self.layout, self.colour = self._unpack.layout, self._unpack.colour
         self.bit_depth, self.stored_dtype = self._unpack.bit_depth, self.layout.dtype
+        # A blank first frame says nothing of the levels, and waiting for more would be latency.
+        if self.bit_depth == 16 and np.ptp(pixels := self._unpack(first)):
+            self.layout = with_judged_levels(self.layout, [pixels], counts=True)
         self.frame_rate = self._connection.frame_rate
+
+    def skip_until(self, ready: Event) -> None:
+        """Let a live source's frames go by at their own pace, so as to begin with a fresh one."""
+        if self._address.kind == "pipe" or self._connection.finite:
+            return
+        origin = self._first[1]
+        for frame, stamp in self._rest:
+            self._first = frame, stamp
+            elapsed = 0 if stamp is None or origin is None else stamp - origin
+            if ready.wait(self._began + elapsed - time.monotonic()):
+                break
+        ready.wait()
+        self._began = self._arrived = time.monotonic()
 
     def pictures(self, start: Fraction) -> Generator[Picture]:
         while True:
+            connection, name, kind = self._connection, self._address.name, self._address.kind
             with closing(self._rest):
                 yield from self._place(chain([self._first], self._rest))
-            failure, kind = self._connection.failure, self._address.kind
+            self._waiting_since, failure = None, connection.failure
+            if kind != "network" and failure == UNDECODABLE:
+                raise InputError(f"{name}: {failure} any more; check what sends it")
             if kind == "camera":
-                raise InputError(f"{self._address.name}: stopped sending; check its cable")
-            if kind == "pipe" or (self._connection.finite and not failure):
-                self.damage = failure
+                raise InputError(f"{name}: stopped sending; check its cable")
+            if kind == "pipe" or connection.finite:  # A new connection would begin the file anew.
+                self.damage = failure or ("frames were lost" if connection.met_damage else None)
                 return
             if not self._reconnect(failure or "the stream ended"):
                 return
 
+    def outages(self, end: float) -> Outages:
+        """Count them for a recording that ends then, on the monotonic clock. For any thread."""
+        (over, lost), waiting_since = self._outages, self._waiting_since
+        if not lost:
+            if waiting_since is None or self._address.kind == "pipe" or self._connection.finite:
+                return over
+            usual = max(self._longest_wait, self._connection.usual_silence)
+            if end - waiting_since < max(SHORTEST_OUTAGE, 2 * usual):
+                return over
+        seconds = over.seconds + max(0, end - self._arrived)
+        return replace(over, count=over.count + 1, seconds=seconds)
+
     def _connect(self) -> None:
-        self._connection = Connection(self._address, self._camera)
+        self._connection = Connection(self._address, self._options)
         self._rest = self._connection.frames()
         first = next(self._rest, None)
         if first is None:
-            raise no_video(self._address)
+            raise self._connection.no_video()
         self._first = first
 
     def _reconnect(self, reason: str) -> bool:
         """Try until frames come again, and return False if the stream is closed before that."""
-        self.outages.count += 1
-        earlier = self.outages.seconds
+        over, distrusted = self._outages[0], False
+        self._outages = over, True
         self._tell(f"{self._address.name}: {reason}; reconnecting")
         while not self._closed.wait(self._pause):
             self._pause = min(2 * self._pause, SLOWEST_RETRY)
@@ -102,12 +144,14 @@ class Receiver(Reader):
                 self._connect()
             except LoginError:
                 raise
-            except InputError:
+            except InputError as error:
+                if isinstance(error, CertificateError) and not distrusted:
+                    distrusted = True
+                    self._tell(str(error))
                 continue
-            finally:
-                self.outages.seconds = earlier + time.monotonic() - self._arrived
-            self.outages.reconnects += 1
-            self._tell(f"{self._address.name}: back after {self.outages.seconds - earlier:.1f} s")
+            gap = time.monotonic() - self._arrived
+            self._outages = Outages(over.count + 1, over.reconnects + 1, over.seconds + gap), False
+            self._tell(f"{self._address.name}: back after {gap:.1f} s")
             return True
         return False
 
@@ -118,6 +162,8 @@ class Receiver(Reader):
         offset = Fraction(0)
         for frame, stamp in frames:
             now = time.monotonic()
+            self._longest_wait = max(self._longest_wait, now - (self._waiting_since or now))
+            self._waiting_since = None
             elapsed = timeline.place(stamp) if timeline else None
             if elapsed is None or self._leaps(offset + elapsed, now):
                 timeline = Timeline(stamp or Fraction(0), period)
@@ -132,6 +178,7 @@ class Receiver(Reader):
             if self._connection.met_damage:
                 self.notes.add("some frames arrived damaged, and were left out")
             yield Picture(self._last, period, partial(self._unpack, frame))
+            self._waiting_since = time.monotonic()
 
     def _leaps(self, place: Fraction, now: float) -> bool:
         gain = float(place - (self._last or 0)) - (now - self._arrived)

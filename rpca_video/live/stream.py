@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import asdict
@@ -32,9 +31,6 @@ from rpca_video.separation.online.tracker import Tracker
 from rpca_video.separation.step import Step, Summary
 from rpca_video.video import Source
 
-# Seconds of rehearsal after which a camera is opened anew, so as not to begin with stale frames.
-STALE_AFTER = 2.0
-
 
 class Audience(NamedTuple):
     """Who is told what happens, and who says when to stop."""
@@ -57,7 +53,8 @@ class Stream:
     ) -> None:
         self._address, self._settings, self._options = address, settings, options
         self._audience = audience
-        self._feed = self._new_feed()
+        planar = settings.output.format == "mp4"
+        self._feed = Feed(address, settings.reading, options, planar=planar, tell=audience.warn)
         self._meter, self._summary, self._energy = Meter(), Summary(), Energy()
         self._stopwatch = Stopwatch()
         self._preview: Preview | None = None
@@ -72,32 +69,20 @@ class Stream:
                     closing(Preview(self._options.port, self.status))
                 )
                 self._audience.note(f"preview at {self._preview.url}")
-            stack.callback(lambda: self._feed.close())
+            stack.callback(self._feed.close)
             source = self._open()
             return None if source is None else self._record(source, memory)
 
     def status(self) -> Status:
         return self._meter.status(self._feed.dropped)
 
-    def _new_feed(self) -> Feed:
-        reading, planar = self._settings.reading, self._settings.output.format == "mp4"
-        camera, tell = dict(self._options.camera), self._audience.warn
-        return Feed(self._address, reading, camera, planar=planar, tell=tell)
-
     def _open(self) -> Source | None:
         stopping = self._audience.stopping
         source = self._feed.open(stopping)
         if source is None:
             return None
-        began = time.monotonic()
         rehearse(source.layout, self._settings.separation.projection, stopping)
-        if stopping():
-            return None
-        if self._address.kind in ("camera", "network") and time.monotonic() - began > STALE_AFTER:
-            self._feed.close()
-            self._feed = self._new_feed()
-            return self._feed.open(stopping)
-        return source
+        return source if self._feed.start(stopping) else None
 
     def _record(self, source: Source, memory: MemoryWatch) -> Recorded:
         failure: RpcaVideoError | None = None

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from rpca_video.errors import OptionError
@@ -13,11 +15,8 @@ from tests.live.rig import PASSWORD
         ("video=Front Door", "camera", "camera Front Door", "Front-Door"),
         ("-", "pipe", "stdin", "stdin"),
         ("clips/12:30.mp4", "file", "clips/12:30.mp4", "12-30"),
-        ("RTSP://cam:8554/a/b", "network", "rtsp://cam:8554/a/b", "cam-8554-a-b"),
-        (f"rtsp://me:{PASSWORD}@cam/main", "network", "rtsp://cam/main", "cam-main"),
+        ("RTSP://cam:8554/", "network", "rtsp://cam:8554", "cam-8554"),
         (f"rtsp://me:a@{PASSWORD}@cam", "network", "rtsp://cam", "cam"),
-        (f"http://cam/video?pwd={PASSWORD}", "network", "http://cam/video", "cam-video"),
-        (f"rtsp://cam/user=me_password={PASSWORD}", "network", "rtsp://cam/user", "cam-user"),
     ],
 )
 def test_a_source_is_named_without_its_password(text, kind, name, label):
@@ -25,6 +24,19 @@ def test_a_source_is_named_without_its_password(text, kind, name, label):
 
     assert (address.kind, address.name, address.label) == (kind, name, label)
     assert PASSWORD not in repr(address)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    ["/{}?enableSrtp", "/live/{}/main.m3u8", "/video?pwd={}", "?{}", "/user=me_password={}"],
+)
+def test_a_tag_stands_for_the_path_and_tells_cameras_apart(rest):
+    door, yard = (parse_address("rtsps://cam:7441" + rest.format(end)) for end in (PASSWORD, "2"))
+
+    tag = re.fullmatch(r"cam-7441-([0-9a-f]{4})", door.label)[1]
+    assert door.name == f"rtsps://cam:7441/[{tag}]"
+    assert door.label != yard.label
+    assert parse_address(door.target.replace("//", "//me:new@")).label == door.label
 
 
 @pytest.mark.parametrize(
@@ -51,5 +63,5 @@ def test_a_url_in_the_wrong_place_is_quoted_without_its_password(command, before
     done = command(*before, f"rtsp://me:{PASSWORD}@127.0.0.1/main")
 
     assert done.code in (1, 2)
-    assert "127.0.0.1/main" in done.err
+    assert "127.0.0.1" in done.err
     assert PASSWORD not in done.out + done.err

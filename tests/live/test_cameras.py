@@ -1,14 +1,16 @@
 """No camera is opened here: FFmpeg's test pattern and made-up device lists stand in."""
 
 import errno
+from fractions import Fraction
 
 import av
 import numpy as np
 import pytest
 
 from rpca_video.errors import InputError
-from rpca_video.live import cameras
+from rpca_video.live import cameras, connection
 from rpca_video.live.address import parse_address
+from rpca_video.options import StreamOptions
 from tests.application import read_image, read_report
 from tests.live.rig import played, recording
 
@@ -78,3 +80,74 @@ def test_an_unplugged_camera_is_an_error_and_its_recording_plays(command, monkey
     assert read_report(recording())["input"]["frames"] == 6
     assert played(recording() / "background.mp4")[-1] == pytest.approx(5 / 30, abs=0.001)
     np.testing.assert_allclose(read_image(recording() / "plate.png")[9, 9], (192, 48, 32), atol=4)
+
+
+def test_a_mac_without_a_camera_does_not_record_its_screen(command, monkeypatch):
+    monkeypatch.setattr(cameras, "DRIVER", "avfoundation")
+    monkeypatch.setitem(DEVICES, "avfoundation", [("0", "Capture screen 0", ["video"])])
+    done = command("stream")
+
+    assert done.code == 1
+    assert "camera 0: no such camera; none was found" in done.err
+
+
+@pytest.fixture
+def camera(tmp_path, monkeypatch):
+    """A 64x48 YUYV camera of one rate. AVFoundation refuses any other, and V4L2 ignores it."""
+    real_open, frames = av.open, tmp_path / "frames.avi"
+
+    def connect(rate):
+        with av.open(frames, "w") as container:
+            stream = container.add_stream("rawvideo", Fraction(rate))
+            codec = stream.codec_context
+            codec.width, codec.height, codec.pix_fmt = 64, 48, "yuyv422"
+            container.mux(stream.encode(av.VideoFrame(64, 48, "yuyv422")))
+
+        def fake_open(device, mode, driver, decoding, settings, **_):
+            asked = settings.get("framerate", "29.97")
+            if driver == "avfoundation" and abs(Fraction(asked) - Fraction(rate)) >= 0.01:
+                av.error.err_check(-errno.EIO)
+            return real_open(frames)
+
+        monkeypatch.setattr(av, "open", fake_open)
+
+    return connect
+
+
+@pytest.mark.parametrize("rate", ["30", "30000/1001", "25", "60"])
+def test_a_mac_s_camera_opens_at_its_own_rate(camera, monkeypatch, rate):
+    monkeypatch.setattr(cameras, "DRIVER", "avfoundation")
+    camera(rate)
+
+    assert connection.Connection(parse_address("0"), StreamOptions()).frame_rate == Fraction(rate)
+
+
+@pytest.mark.parametrize(
+    ("driver", "setting", "code", "words"),
+    [
+        ("v4l2", "videosize=64x48", 2, "unknown camera setting videosize; choose from video_size"),
+        ("dshow", "input_format=mjpeg", 2, "unknown camera setting input_format"),
+        ("v4l2", "video_size=hd720", 1, "does not take video_size=hd720, and offers 64x48"),
+        ("v4l2", "framerate=60", 1, "does not take framerate=60, and offers 25"),
+        ("v4l2", "input_format=mjpeg", 1, "does not take input_format=mjpeg, and offers yuyv422"),
+        ("avfoundation", "pixel_format=nv12", 1, "does not take pixel_format=nv12"),
+        ("avfoundation", "framerate=60", 1, "cannot be opened with framerate=60"),
+    ],
+)
+def test_a_setting_that_is_not_taken_is_named(
+    command, camera, monkeypatch, driver, setting, code, words
+):
+    monkeypatch.setattr(cameras, "DRIVER", driver)
+    camera("25")
+    done = command("stream", "--camera", setting, "--duration", 0.1)
+
+    assert (done.code, done.err.count("\n")) == (code, 1)
+    assert words in done.err
+
+
+def test_settings_that_are_taken_pass(camera):
+    camera("30000/1001")
+    settings = ("video_size", "64x48"), ("framerate", "30"), ("input_format", "yuyv422")
+    frames = connection.Connection(parse_address("0"), StreamOptions(camera=settings)).frames()
+
+    assert next(frames)[0].width == 64

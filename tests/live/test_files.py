@@ -119,6 +119,7 @@ def test_files_reach_the_disk_while_they_are_recorded(here, hopping, monkeypatch
         (["clip.mp4", "--segment", "0"], 2, "segment must be a number above 0"),
         (["clip.mp4", "--port", "8000"], 2, "add --preview"),
         (["clip.mp4", "--camera", "framerate=5"], 2, "camera options do not apply"),
+        (["clip.mp4", "--insecure"], 2, "insecure does not apply to clip.mp4"),
         (["97", "--fps", "5"], 2, "fps does not apply to camera 97"),
     ],
 )

@@ -1,4 +1,4 @@
-"""An MJPEG camera of our own on 127.0.0.1, which can refuse, hang up and fall silent."""
+"""An MJPEG camera of our own on 127.0.0.1, which can refuse, hang up, garble and fall silent."""
 
 import base64
 import threading
@@ -14,9 +14,10 @@ import numpy as np
 import pytest
 
 from rpca_video.errors import InputError
-from rpca_video.live import connection, receiver, stream
+from rpca_video.live import connection, feed, receiver, stream
 from rpca_video.live.address import parse_address
-from tests.application import read_report, write_video
+from rpca_video.options import StreamOptions
+from tests.application import read_report, read_video, write_video
 from tests.live.rig import (
     PASSWORD,
     Running,
@@ -46,6 +47,8 @@ class Camera(BaseHTTPRequestHandler):
                 wait_until(lambda: server.state != "silent")
                 if server.state == "off":
                     return
+                if server.state == "garbled":
+                    picture = bytes(len(picture))
                 head = f"--next\r\nContent-Type: image/jpeg\r\nContent-Length: {len(picture)}"
                 self.wfile.write(head.encode() + b"\r\n\r\n" + picture + b"\r\n")
                 time.sleep(0.02)
@@ -63,7 +66,7 @@ def server(here, hopping):
     with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
         server.pictures = [cv2.imencode(".jpg", frame)[1].tobytes() for frame in hopping.frames]
         server.state, server.password, server.visits = "on", PASSWORD, []
-        server.url = f"http://me:{PASSWORD}@127.0.0.1:{server.server_port}/video"
+        server.url = f"http://me:{PASSWORD}@127.0.0.1:{server.server_port}/{PASSWORD}"
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
         yield server
         server.state = "off"
@@ -93,34 +96,65 @@ def test_an_outage_is_retried_with_backoff_and_keeps_its_length(server, monkeypa
     assert not mentions_password(running.said)
 
 
-def test_a_duration_ends_even_if_the_source_is_dead(server, command, monkeypatch):
+@pytest.mark.parametrize(("state", "stall"), [("silent", 2), ("silent", 9), ("garbled", 9)])
+def test_an_outage_lasts_to_the_end_of_a_duration(server, command, monkeypatch, state, stall):
     def hang_up():
         wait_until(rows)
-        server.state = "silent"
+        server.state = state
 
-    monkeypatch.setattr(connection, "STALL_SECONDS", 2.0)
+    monkeypatch.setattr(connection, "STALL_SECONDS", stall)
     threading.Thread(target=hang_up).start()
     done = command("stream", server.url, "--duration", 2.5, "--json")
 
     assert done.code == 0
     assert played(recording() / "foreground.mp4")
     assert not mentions_password(done.out, done.err)
+    live = done.lines[0]["stream"]
+    assert (live["outages"], live["reconnects"]) == (1, 0)
+    assert live["outage_seconds"] == pytest.approx(2.5 - rows()[-1][1], abs=0.5)
 
 
-def test_a_slow_start_connects_anew_for_fresh_frames(server, monkeypatch):
-    monkeypatch.setattr(stream, "STALE_AFTER", 0)
+def test_undecodable_frames_are_an_outage(server, monkeypatch):
+    monkeypatch.setattr(connection, "STALL_SECONDS", 1.0)
     with Running(server.url) as running:
-        running.wait_for_frames(3)
+        running.wait_for_frames(5)
+        server.state = "garbled"
+        running.wait_for_warnings(1)
+        server.state = "on"
+        running.wait_for_warnings(2)
+        running.wait_for_frames(5)
 
-    assert len(server.visits) == 4  # Each connection is first asked for its login.
-    assert running.recorded.report["stream"]["outages"] == 0
+    live = running.recorded.report["stream"]
+    assert "no video that can be decoded; reconnecting" in running.warnings[0]
+    assert live["outages"] == live["reconnects"] >= 1
+    assert live["outage_seconds"] >= 1
+
+
+def test_a_slow_start_connects_once_and_begins_with_a_fresh_frame(server, command, monkeypatch):
+    dark, bright = (cv2.imencode(".jpg", np.full((48, 64), v, np.uint8))[1] for v in (20, 220))
+    server.pictures = [dark.tobytes()] * 50 + [bright.tobytes()] * 9000
+    seen, frames = [], connection.Connection.frames
+
+    def watched(self):
+        for frame, stamp in frames(self):
+            seen.append(stamp)
+            yield frame, stamp
+
+    monkeypatch.setattr(connection.Connection, "frames", watched)
+    monkeypatch.setattr(feed, "STALE_AFTER", 0)
+    monkeypatch.setattr(stream, "rehearse", lambda *_: wait_until(lambda: len(seen) > 50))
+    done = command("stream", server.url, "--duration", 0.3, "--json")
+
+    assert len(server.visits) == 2  # A connection is first asked for its login.
+    assert read_video(recording() / "background.mp4").min() > 200
+    assert done.lines[0]["stream"]["outages"] == 0
 
 
 def test_a_refused_login_is_one_line(server, command):
     server.password = "another"
     done = command("stream", server.url)
 
-    name = f"http://127.0.0.1:{server.server_port}/video"
+    name = parse_address(server.url).name
     assert done.code == 1
     assert done.err == f"error: {name}: the login was refused; check the name and password\n"
 
@@ -140,17 +174,36 @@ def test_a_login_refused_later_ends_the_recording(server):
 def test_no_traceback_holds_the_password():
     address = parse_address(f"http://me:{PASSWORD}@127.0.0.1:{free_port()}/video")
     with pytest.raises(InputError, match="Connection refused") as refusal:
-        connection.Connection(address, {})
+        connection.Connection(address, StreamOptions())
 
     assert refusal.value.__context__ is None
     assert PASSWORD not in "".join(traceback.format_exception(refusal.value))
 
 
-def test_a_finished_file_on_a_web_server_is_played_once(server, command, here, hopping_video):
+@pytest.mark.parametrize("name", ["clip.mp4", "clip.mkv", "clip.ts", "clip.flv", "clip.m3u8"])
+def test_a_finished_file_is_played_once(server, command, here, hopping, monkeypatch, patient, name):
+    monkeypatch.setattr(feed, "STALE_AFTER", 0)  # Nor does a slow start cost it a frame.
+    write_video(name, hopping.frames[:8])
     server.RequestHandlerClass = partial(Files, directory=here)
-    done = command("stream", f"http://127.0.0.1:{server.server_port}/clip.mp4", "--json")
+    url = f"http://127.0.0.1:{server.server_port}/{name}"
+    done = command("stream", url, "--duration", 3, "--json", "-q")
 
-    assert (done.lines[0]["input"]["frames"], done.lines[0]["stream"]["outages"]) == (20, 0)
+    assert (done.code, done.err) == (0, "")
+    assert (done.lines[0]["input"]["frames"], done.lines[0]["stream"]["outages"]) == (8, 0)
+
+
+def test_a_download_that_breaks_off_is_damaged_and_not_repeated(server, command, here, hopping):
+    class Breaking(Files):
+        def copyfile(self, source, output):
+            output.write(source.read()[:-3000])
+
+    write_video("clip.mkv", hopping.frames)
+    server.RequestHandlerClass = partial(Breaking, directory=here)
+    url = f"http://127.0.0.1:{server.server_port}/clip.mkv"
+    done = command("stream", url, "--duration", 4, "--json")
+
+    assert done.code == 3
+    assert done.lines[0]["input"]["frames"] < 20
 
 
 def test_a_playlist_is_followed(server, command, here, hopping, patient):

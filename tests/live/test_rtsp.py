@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from rpca_video.live import connection
+from rpca_video.live.address import parse_address
 from tests.live.rig import (
     PASSWORD,
     Running,
@@ -107,6 +108,6 @@ def test_a_publisher_may_stall_die_and_come_back(server, monkeypatch):
 def test_a_refused_login_is_one_line(server, command):
     done = command("stream", server.url.replace(PASSWORD, f"not{PASSWORD}"))
 
-    name = f"rtsp://127.0.0.1:{server.port}/door"
+    name = parse_address(server.url).name
     assert done.code == 1
     assert done.err == f"error: {name}: the login was refused; check the name and password\n"
