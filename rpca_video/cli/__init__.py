@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import gc
+import io
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -13,6 +13,7 @@ import click
 
 from rpca_video import __version__
 from rpca_video.cli.console import complain
+from rpca_video.cli.ending import end_process, interrupt_once
 from rpca_video.cli.scenes import scenes
 from rpca_video.cli.score import score
 from rpca_video.cli.separate import separate
@@ -69,11 +70,13 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clear up as after Ctrl-C.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a file name's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Only our own pool runs work side by side. These two would start threads that spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     gc.set_threshold(COLLECTION_THRESHOLD)
-    code = run()
+    with interrupt_once():
+        code = run()
     gc.freeze()  # Collecting Numba's many objects on the way out would take a tenth of a second.
-    sys.exit(code)
+    end_process(code)

@@ -65,7 +65,8 @@ def stream(source: str, as_json: bool, quiet: bool, **values: Any) -> int:
 def _stop_signals() -> Iterator[Callable[[], bool]]:
     """Turn Ctrl-C and SIGTERM into a wish to stop, so that neither lands in the middle of a write.
 
-    The handler takes no lock: the thread that it interrupts might hold it.
+    The handler takes no lock: the thread that it interrupts might hold it. Once a stop has
+    come the process is ending, so further signals are ignored to the last.
     """
     received: list[int] = []
     earlier = {
@@ -76,7 +77,7 @@ def _stop_signals() -> Iterator[Callable[[], bool]]:
         yield lambda: bool(received)
     finally:
         for kind, handler in earlier.items():
-            signal.signal(kind, handler)
+            signal.signal(kind, signal.SIG_IGN if received else handler)
 
 
 def _conclude(recorded: Recorded, *, as_json: bool, quiet: bool) -> int:

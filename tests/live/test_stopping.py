@@ -2,9 +2,12 @@
 
 import os
 import signal
+import socket
 import subprocess
+import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -40,6 +43,56 @@ def test_ctrl_c_stops_a_pipe_that_has_fallen_silent(here, hopping):
 
     assert read_report(recording())["input"]["path"] == "stdin"
     assert len(played(recording() / "background.mp4")) == len(rows())
+
+
+def test_ctrl_c_again_and_again_gives_no_error(here, hopping):
+    write_video("clip.mp4", looped(hopping, 2000))
+    with process("clip.mp4", "-q") as child:
+        wait_until(rows)
+        wait_until(lambda: child.send_signal(signal.SIGINT) or child.poll() is not None)
+
+        assert child.returncode == 0
+        assert all(line.startswith("warning:") for line in child.stderr)
+
+
+def test_python_is_not_finalised_under_a_thread_inside_ffmpeg(here):
+    """That crashes only now and then, so the test looks for its cause."""
+    program = (
+        "import atexit, threading\n"
+        "atexit.register(lambda: print('finalising under', threading.enumerate()))\n"
+        "import rpca_video.live.connection as connection\n"
+        "connection.STALL_SECONDS = 3600\n"
+        "from rpca_video.cli import main\n"
+        "main()"
+    )
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(PATIENCE)
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        child = subprocess.Popen([sys.executable, "-c", program, "stream", url], **pipes)
+        with child, silent.accept()[0]:
+            child.send_signal(signal.SIGINT)
+            out, err = child.communicate(timeout=PATIENCE)
+
+    assert (child.returncode, out) == (0, "")
+    assert "stopped before the first frame" in err
+
+
+def test_a_pipe_that_turns_undecodable_is_an_error(here, hopping):
+    good = cv2.imencode(".jpg", hopping.frames[0])[1].tobytes()
+    part = b"--next\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(good)
+    data = (part + good + b"\r\n") * 20 + (part + bytes(len(good)) + b"\r\n") * 40
+    Path("clip.mjpg").write_bytes(data)
+    hasty = (
+        "import os, rpca_video.live.connection as connection\n"
+        "connection.STALL_SECONDS = 0\n"
+        "os.dup2(os.open('clip.mjpg', os.O_RDONLY), 0)"
+    )
+    done = run_process("stream", "-", "-q", prelude=hasty)
+
+    assert done.code == 1
+    assert "stdin: it sends no video that can be decoded any more" in done.err
+    assert played(recording() / "background.mp4")
 
 
 def test_a_pipe_is_read_to_its_end(here, hopping):
