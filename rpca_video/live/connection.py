@@ -25,6 +25,7 @@ from rpca_video.video.readers.container import (
     stamp_of,
 )
 from rpca_video.video.readers.reader import NOMINAL_RATE
+from rpca_video.video.readers.timeline import JOINABLE
 
 STALL_SECONDS = 5.0  # Without a frame, after which a connection counts as lost.
 KEY_FRAME_SECONDS = 30.0  # The same before the first frame: key frames can be this far apart.
@@ -54,6 +55,7 @@ class Connection:
         self._tick = as_fraction(self._stream.time_base) or 1 / self.frame_rate
         self._demuxer = demuxer_name(self._container)
         self._by_arrival = address.kind == "network" and self._demuxer in UNSTAMPED
+        self.joinable = self._demuxer in JOINABLE
         self.finite = address.target.startswith("http") and self._has_length()
         # Seconds for which the sender is known to be silent while all is well.
         self.usual_silence = PLAYLIST_STALL_SECONDS / 2 if self._demuxer == "hls" else 0.0

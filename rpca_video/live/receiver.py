@@ -182,4 +182,5 @@ class Receiver(Reader):
 
     def _leaps(self, place: Fraction, now: float) -> bool:
         gain = float(place - (self._last or 0)) - (now - self._arrived)
-        return self._address.kind != "pipe" and gain > LARGEST_LEAP
+        # A pipe may run ahead of time as it likes, unless that is the clock of a second recording.
+        return gain > LARGEST_LEAP and (self._address.kind != "pipe" or self._connection.joinable)

@@ -32,7 +32,7 @@ from rpca_video.video.readers.reader import (
     Request,
     check_size,
 )
-from rpca_video.video.readers.timeline import Timeline
+from rpca_video.video.readers.timeline import JOINABLE, Timeline
 from rpca_video.video.readers.truncation import is_truncated
 from rpca_video.video.readers.unpacking import SIZE_CHANGES, Unpacker
 
@@ -41,7 +41,6 @@ _SEEK_MARGIN = 1  # Seconds. Indexes go by decoding time, which runs ahead of di
 # Skipped frames are counted by their packets. That is exact for progressive video in these codecs,
 # and in intra-only ones. Others have packets that show nothing, or one for each field.
 _FRAME_PER_PACKET = "h264", "hevc", "vp9", "av1", "ffv1"
-_JOINABLE = "mpegts", "mpeg"  # Recordings in these are joined by putting their bytes end to end.
 
 
 class MovieReader(Reader):
@@ -78,7 +77,7 @@ class MovieReader(Reader):
         countable = codec.canonical_name in _FRAME_PER_PACKET and not first.interlaced_frame
         self._seekable = (countable or codec.intra_only) and self._demuxer in _INDEXED
         # An MP4's pauses fit an MP4 as they are, and the length of joined pieces means nothing.
-        if self._demuxer not in ("mov", *_JOINABLE):
+        if self._demuxer not in ("mov", *JOINABLE):
             self.longest_pause = self._seconds
         self.colour = self._unpack.colour
         self.field_order = self._unpack.field_order
@@ -91,7 +90,7 @@ class MovieReader(Reader):
     def pictures(self, start: Fraction) -> Generator[Picture]:
         period = 1 / self.frame_rate
         stamped = self._origin is not None
-        joinable = self._demuxer in _JOINABLE
+        joinable = self._demuxer in JOINABLE
         timeline = Timeline(self._origin or Fraction(0), period, joinable=joinable)
         with closing(self._decoder.frames(self._seek_point(start))) as frames:
             for frame in frames:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fractions import Fraction
 
+JOINABLE = "mpegts", "mpeg"  # Recordings in these are joined by putting their bytes end to end.
 SMALLEST_STEP = Fraction(1, 1000)  # Seconds. Matroska cannot tell closer frames apart.
 _RESTART = Fraction(1)  # Seconds. A clock that goes back further was restarted.
 _OVERLAP = 4  # Frames. In a joinable file, going back further is a restart even within a second.
