@@ -14,7 +14,7 @@ from rpca_video.compute.threads import thread_count
 from rpca_video.errors import InputError
 from rpca_video.live import cameras
 from rpca_video.live.address import Address
-from rpca_video.live.opening import PLAYLIST_STALL_SECONDS, Opener, reason
+from rpca_video.live.opening import PLAYLIST_STALL_SECONDS, SILENT, Opener, reason
 from rpca_video.options import StreamOptions
 from rpca_video.video.readers.container import (
     FASTEST_RATE,
@@ -110,10 +110,18 @@ class Connection:
         """Yield the video's packets, and None for each read that brought something else."""
         # A camera's sound can outlive its video. A pipe's video may pause for as long as it likes.
         streams = [self._stream] if self._address.kind == "pipe" else []
+        timeout = self._container.read_timeout or math.inf
         while True:
             try:
+                asked = time.monotonic()
                 for packet in self._container.demux(*streams):
+                    # A read that times out gives what the demuxer held back, and no error yet.
+                    if time.monotonic() - asked >= timeout:
+                        self.failure = SILENT
                     yield packet if packet.size and packet.stream is self._stream else None
+                    if self.failure:
+                        return
+                    asked = time.monotonic()
                 return
             except av.error.BlockingIOError:
                 time.sleep(POLL_SECONDS)

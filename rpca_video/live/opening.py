@@ -25,6 +25,7 @@ from rpca_video.video.readers.container import DECODER_OPTIONS, LENIENT, SELF_CO
 PROBE_MICROSECONDS = 500_000  # Spent learning the frame rate. FFmpeg's own 5 s would be latency.
 PLAYLIST_STALL_SECONDS = 30.0  # HLS is silent between its segments.
 RTSPS_PORT = 322
+SILENT = "it does not answer"
 
 # Our options cover whatever a URL may turn out to be, and from 19.2 PyAV warns of those left over.
 warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)
@@ -117,7 +118,7 @@ class Opener:
 
 def reason(error: av.FFmpegError) -> str:
     timed_out = isinstance(error, av.ExitError | TimeoutError)
-    return "it does not answer" if timed_out else str(error.strerror)
+    return SILENT if timed_out else str(error.strerror)
 
 
 def _open(

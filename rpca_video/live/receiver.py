@@ -162,7 +162,9 @@ class Receiver(Reader):
         offset = Fraction(0)
         for frame, stamp in frames:
             now = time.monotonic()
-            self._longest_wait = max(self._longest_wait, now - (self._waiting_since or now))
+            held_back = self._connection.failure is not None  # It arrived before the failure.
+            if not held_back:
+                self._longest_wait = max(self._longest_wait, now - (self._waiting_since or now))
             self._waiting_since = None
             elapsed = timeline.place(stamp) if timeline else None
             if elapsed is None or self._leaps(offset + elapsed, now):
@@ -170,7 +172,7 @@ class Receiver(Reader):
                 elapsed = timeline.place(stamp)
                 if self._last is not None:
                     offset = max(self._last + period, Fraction(now - self._began))
-            self._last, self._arrived = offset + elapsed, now
+            self._last, self._arrived = offset + elapsed, self._arrived if held_back else now
             if now - connected > SLOWEST_RETRY:  # One that fails at once goes on backing off.
                 self._pause = FIRST_RETRY
             if (frame.width, frame.height) != self._first_size:

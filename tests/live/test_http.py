@@ -114,6 +114,26 @@ def test_an_outage_lasts_to_the_end_of_a_duration(server, command, monkeypatch, 
     assert live["outage_seconds"] == pytest.approx(2.5 - rows()[-1][1], abs=0.5)
 
 
+def test_frames_that_a_timeout_flushes_out_do_not_shorten_the_outage(
+    server, command, hopping, monkeypatch
+):
+    class Stalling(Files):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(pieces.pop() if pieces else b"")
+            wait_until(lambda: server.state == "off")
+
+    pieces = [write_video("clip.ts", hopping.frames[:10], crf=20).read_bytes()]
+    server.RequestHandlerClass = Stalling
+    monkeypatch.setattr(connection, "STALL_SECONDS", 1.5)
+    done = command("stream", server.url, "--duration", 3, "--json")
+
+    live = done.lines[0]["stream"]
+    assert live["outages"] == 1
+    assert live["outage_seconds"] >= 2
+
+
 def test_undecodable_frames_are_an_outage(server, monkeypatch):
     monkeypatch.setattr(connection, "STALL_SECONDS", 1.0)
     with Running(server.url) as running:
