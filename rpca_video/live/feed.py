@@ -99,8 +99,7 @@ class Feed:
         if not self._closed.is_set():
             self._closed.set()
             if self._receiver:
-                end = self._origin + (self._reading.duration or math.inf)
-                self.outages = self._receiver.outages(min(time.monotonic(), end))
+                self.outages = self._receiver.outages(self._reading.duration or math.inf)
             self._ready.set()
             self._warm.set()
             self._backlog.end()

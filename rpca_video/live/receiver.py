@@ -113,8 +113,9 @@ class Receiver(Reader):
             if not self._reconnect(failure or "the stream ended"):
                 return
 
-    def outages(self, end: float) -> Outages:
-        """Count them for a recording that ends then, on the monotonic clock. For any thread."""
+    def outages(self, duration: float) -> Outages:
+        """Count them for a recording that ends now, or has ended at `duration`. For any thread."""
+        end = min(time.monotonic(), self._began + duration)
         (over, lost), waiting_since = self._outages, self._waiting_since
         if not lost:
             if waiting_since is None or self._address.kind == "pipe" or self._connection.finite:
