@@ -9,12 +9,13 @@ from pathlib import Path
 from rpca_video.batch.attempt import attempt
 from rpca_video.batch.cluster import run_on_cluster
 from rpca_video.batch.discovery import find_inputs
-from rpca_video.batch.index import check_index, update_index
+from rpca_video.batch.index import check_index
 from rpca_video.batch.naming import name_results
 from rpca_video.batch.outcome import Outcome
 from rpca_video.batch.processes import run_on_processes
-from rpca_video.batch.table import SUMMARY_NAME, read_rows, update_summary
-from rpca_video.errors import RpcaVideoError, explain, writing_to
+from rpca_video.batch.summary import renew_summary, summaries_listing
+from rpca_video.batch.table import SUMMARY_NAME, read_table
+from rpca_video.errors import OutputError, RpcaVideoError, explain, writing_to
 from rpca_video.options import BatchOptions, Settings
 from rpca_video.pipeline.job import Job
 from rpca_video.progress import Progress
@@ -27,6 +28,7 @@ class Batch:
     def __init__(self, paths: Sequence[Path], settings: Settings, options: BatchOptions) -> None:
         found = find_inputs(paths, options)
         names = name_results(found.inputs, options.folder)
+        self.warnings: list[str] = []  # About the summary, not about any one input.
         self._options = options
         self._indexed = "html" in settings.output.write
         self._jobs = [
@@ -51,7 +53,7 @@ class Batch:
             _sweep_all(parents | {root})
         summarised = not self.single
         if summarised and self._jobs:
-            read_rows(root)
+            read_table(root)
             if self._indexed:
                 check_index(root)
             with writing_to(root), workspace(root / SUMMARY_NAME):
@@ -64,13 +66,23 @@ class Batch:
         finally:
             with suppress(OSError):  # The next run tries again.
                 _sweep_all(parents)
+            done = [each for each in outcomes if each.status == "done"]
+            others = summaries_listing([each.folder for each in done if each.folder])
             if summarised and self._jobs and outcomes:
-                update_summary(root, outcomes)
-                if self._indexed:
-                    update_index(root)
+                renew_summary(root, outcomes, self.warnings.append, index=self._indexed)
+                others.discard(root.resolve())
+            self._renew(others, done)
             for folder in sorted(absent, reverse=True):
                 with suppress(OSError):  # Only empty ones go.
                     folder.rmdir()
+
+    def _renew(self, folders: set[Path], outcomes: list[Outcome]) -> None:
+        """Keep earlier batches' summaries true. One that cannot be written fails no input."""
+        for folder in folders:
+            try:
+                renew_summary(folder, outcomes, self.warnings.append)
+            except OutputError as error:
+                self.warnings.append(str(error))
 
     def _outcomes(self, progress: Progress) -> Generator[Outcome]:
         yield from self._failures
@@ -87,6 +99,8 @@ class Batch:
                 yield Outcome(job.input, job.folder, "skipped", report)
         if not pending:
             return
+        # Only beside the results that it describes can a summary be checked for edits.
+        self._renew(summaries_listing([job.folder for job in pending if job.folder.exists()]), [])
         if self._options.scheduler is not None:
             yield from run_on_cluster(pending, self._options.scheduler)
         elif self.single:

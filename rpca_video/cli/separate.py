@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from rpca_video.cli.console import warn
 from rpca_video.cli.parameters import SectionedCommand, build
 from rpca_video.cli.separate_options import PARAMETERS, to_settings
 from rpca_video.options import BatchOptions
@@ -38,8 +39,12 @@ def separate(inputs: tuple[Path, ...], as_json: bool, quiet: bool, **values: Any
     batch = Batch(inputs, settings, options)
     narrator = Narrator(single=batch.single, as_json=as_json, quiet=quiet)
     bars = Bars(len(batch), quiet=quiet)
-    with closing(bars), closing(batch.run(bars.advance)) as outcomes:
-        for outcome in outcomes:
-            with bars.input_finished():
-                narrator.tell(outcome)
+    try:
+        with closing(bars), closing(batch.run(bars.advance)) as outcomes:
+            for outcome in outcomes:
+                with bars.input_finished():
+                    narrator.tell(outcome)
+    finally:
+        for warning in dict.fromkeys(batch.warnings):
+            warn(warning)
     return narrator.conclude(options.folder)

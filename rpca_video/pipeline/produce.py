@@ -14,26 +14,43 @@ from rpca_video.progress import Progress
 from rpca_video.report.document import Report
 from rpca_video.report.frames import FrameTable
 from rpca_video.report.usage import MemoryWatch
+from rpca_video.results.existing import finished_report
 from rpca_video.results.film import Film
 from rpca_video.results.outputs import Outputs
-from rpca_video.results.record import FRAMES_NAME, REPORT_NAME, list_files, write_report
+from rpca_video.results.record import (
+    FRAMES_NAME,
+    REPORT_NAME,
+    list_files,
+    read_report,
+    report_checksum,
+    write_report,
+)
 from rpca_video.results.staging import publish, workspace
 
 
 def produce(job: Job, progress: Progress) -> tuple[Report, bool]:
     """Return the job's report, and whether this call made the result."""
-    with writing_to(job.folder), workspace(job.folder) as staged:
+    # Taken first: an input that changes meanwhile must not pass for done.
+    fingerprint = job.fingerprint()
+    with writing_to(job.folder), workspace(job.folder, fingerprint) as staged:
         if report := job.finished_report():  # By another run, while this one waited.
             return report, False
-        # Taken first: an input that changes meanwhile must not pass for done.
-        identity = {"origin": origin(job.input, job.folder), "fingerprint": job.fingerprint()}
-        try:
-            report = _fill(staged, job, progress) | identity | {"files": list_files(staged)}
-        except OutputError as error:  # The user never sees the hidden folder.
-            raise OutputError(str(error).replace(str(staged), str(job.folder))) from error
-        write_report(staged / REPORT_NAME, report)
+        report = read_report(staged) or _make(staged, job, fingerprint, progress)
+        if not job.overwrite:
+            finished_report(job.folder, fingerprint)  # Raises if the user has edited it meanwhile.
         publish(staged, job.folder)
     return report, True
+
+
+def _make(staged: Path, job: Job, fingerprint: str, progress: Progress) -> Report:
+    identity = {"origin": origin(job.input, job.folder), "fingerprint": fingerprint}
+    try:
+        report = _fill(staged, job, progress) | identity | {"files": list_files(staged)}
+    except OutputError as error:  # The user never sees the hidden folder.
+        raise OutputError(str(error).replace(str(staged), str(job.folder))) from error
+    report["crc32"] = report_checksum(report)
+    write_report(staged / REPORT_NAME, report)
+    return report
 
 
 def _fill(folder: Path, job: Job, progress: Progress) -> Report:
@@ -42,9 +59,12 @@ def _fill(folder: Path, job: Job, progress: Progress) -> Report:
         material = Material(job.input, references.ignore, references.background, references.missing)
         run = Run(material, job.settings)
         film = Film(run.source) if "html" in run.output.write else None
-        modelled = job.settings.separation.method not in SOLVER_SETTINGS
+        separation = job.settings.separation
+        # A second process would not count against the limit.
+        ahead = separation.method not in SOLVER_SETTINGS and separation.max_memory is None
         with (
-            compiling_ahead(run.source.layout) if modelled else nullcontext(),
+            run.within_memory_limit(),
+            compiling_ahead(run.source.layout) if ahead else nullcontext(),
             (folder / FRAMES_NAME).open("w", newline="", encoding="utf-8") as file,
             Outputs(folder, run.source, run.output) as outputs,
             closing(run.steps(progress)) as steps,

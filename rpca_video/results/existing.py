@@ -6,7 +6,16 @@ from pathlib import Path
 
 from rpca_video.errors import OutputError
 from rpca_video.report.document import Report
-from rpca_video.results.record import own_files, read_report, recorded_outputs
+from rpca_video.results.record import (
+    REPORT_NAME,
+    RecordedOutput,
+    file_checksum,
+    own_files,
+    read_report,
+    recorded_outputs,
+    report_checksum,
+    stamp,
+)
 
 
 def finished_report(folder: Path, fingerprint: str) -> Report | None:
@@ -22,13 +31,23 @@ def finished_report(folder: Path, fingerprint: str) -> Report | None:
         return None
     if report["fingerprint"] != fingerprint:
         raise _refusal(folder, "holds a result of another input or other options")
-    whole = True
-    for files, size in recorded_outputs(folder, report):
-        if not all(file.exists() for file in files):
-            whole = False
-        elif sum(file.stat().st_size for file in files) != size:
-            raise _refusal(folder, f"holds a result whose {files[0].name} was changed")
-    return report if whole else None
+    outputs = list(recorded_outputs(folder, report))
+    if all(file.is_file() for output in outputs for file in output.files):
+        for output in outputs:
+            if output.stamp != stamp(output.files):
+                _require_unedited(folder, output)
+        return report
+    # Making it again replaces every file, so none is taken on trust.
+    if "crc32" not in report:
+        raise _refusal(folder, "holds a result that lacks files, and is too old to check for edits")
+    if report["crc32"] != report_checksum(report) or (folder / REPORT_NAME).is_symlink():
+        raise _changed(folder, folder / REPORT_NAME)
+    for output in outputs:
+        for path in (output.path, *output.files):
+            if path.is_symlink():
+                raise _changed(folder, path)
+        _require_unedited(folder, output)
+    return None
 
 
 def protect_inputs(folder: Path, clip: Path, inputs: list[Path]) -> None:
@@ -45,6 +64,18 @@ def protect_inputs(folder: Path, clip: Path, inputs: list[Path]) -> None:
         for path in inside:
             if path.resolve() in replaced:
                 raise OutputError(f"the result would replace the input {path}; choose another -o")
+
+
+def _require_unedited(folder: Path, output: RecordedOutput) -> None:
+    for file, checksum in zip(output.files, output.checksums, strict=False):
+        if file.exists() and not (file.is_file() and file_checksum(file) == checksum):
+            raise _changed(folder, file)
+    if not output.checksums and sum(file.stat().st_size for file in output.files) != output.size:
+        raise _changed(folder, output.path)
+
+
+def _changed(folder: Path, path: Path) -> OutputError:
+    return _refusal(folder, f"holds a result whose {path.relative_to(folder)} was changed")
 
 
 def _refusal(folder: Path, finding: str) -> OutputError:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from rpca_video.report.document import Report, to_json
 from rpca_video.video.paths import frame_name
@@ -13,48 +15,102 @@ REPORT_NAME = "report.json"
 FRAMES_NAME = "frames.csv"
 PAGE_NAME = "report.html"
 THUMBNAIL_NAME = "thumbnail.jpg"
+READ_BYTES = 2**18  # A piece of this size is still in the CPU's cache when it is summed.
+
+
+class RecordedOutput(NamedTuple):
+    """A file, or a folder of numbered frames, as it was written."""
+
+    path: Path
+    files: list[Path]
+    size: int
+    checksums: list[str]  # One for each file. Version 0.1 recorded none, and no stamp.
+    stamp: str | None
 
 
 def write_report(path: Path, report: Report) -> None:
     path.write_text(to_json(report, indent=2) + "\n", encoding="utf-8")
 
 
-def read_report(folder: Path) -> Report | None:
-    """Return the report in `folder`, or None if it has none that this tool wrote."""
+def read_any_report(folder: Path) -> Report | None:
+    """Return the report of the result or the recording in `folder`, if there is one."""
     try:
         report = json.loads((folder / REPORT_NAME).read_bytes())
     except (OSError, ValueError):
         return None
-    ours = isinstance(report, dict) and {"format_version", "fingerprint", "files"} <= set(report)
-    return report if ours else None
+    return report if isinstance(report, dict) and "format_version" in report else None
 
 
-def list_files(folder: Path) -> dict[str, dict[str, int]]:
-    """Describe a fresh result: the size of each file, and of each folder of numbered frames."""
-    files = {}
+def read_report(folder: Path) -> Report | None:
+    """Return the report in `folder`, or None if it has none that `separate` wrote."""
+    report = read_any_report(folder)
+    if not report or "fingerprint" not in report or not isinstance(report.get("files"), dict):
+        return None
+    records = report["files"].values()
+    return report if all(isinstance(each, dict) and "bytes" in each for each in records) else None
+
+
+def list_files(folder: Path) -> dict[str, Report]:
+    """Describe each file, and each folder of numbered frames, of a fresh result."""
+    records: dict[str, Report] = {}
     for entry in sorted(folder.iterdir()):
-        parts = list(entry.iterdir()) if entry.is_dir() else [entry]
-        files[entry.name] = {"bytes": sum(part.stat().st_size for part in parts)}
-        if entry.is_dir():
-            files[entry.name]["frames"] = len(parts)
-    return files
+        frames = {"frames": len(list(entry.iterdir()))} if entry.is_dir() else {}
+        files = _files(entry, frames)
+        records[entry.name] = {
+            "bytes": sum(file.stat().st_size for file in files),
+            **frames,
+            "crc32": " ".join(map(file_checksum, files)),
+            "stamp": stamp(files),
+        }
+    return records
 
 
-def recorded_outputs(folder: Path, report: Report) -> Iterator[tuple[list[Path], int]]:
-    """Yield the files that were written for each output, with their size together."""
+def recorded_outputs(folder: Path, report: Report) -> Iterator[RecordedOutput]:
     for name, record in report["files"].items():
-        path = folder / Path(name).name  # An edited report cannot point outside its folder.
-        if "frames" in record:
-            numbers = range(1, record["frames"] + 1)
-            yield [path / frame_name(number) for number in numbers], record["bytes"]
-        else:
-            yield [path], record["bytes"]
+        path = folder / name
+        if path.name == name != "..":  # An edited report cannot point outside its folder.
+            checksums, size = record.get("crc32", "").split(), record["bytes"]
+            yield RecordedOutput(path, _files(path, record), size, checksums, record.get("stamp"))
 
 
 def own_files(folder: Path) -> list[Path]:
-    """Return the files in `folder` that this tool wrote, the report last."""
+    """Return what replacing the result in `folder` removes, the report last.
+
+    A link in the place of a frame folder stands for its frames, which are not in the result.
+    """
     report = read_report(folder)
     if report is None:
         return []
-    outputs = [file for files, _ in recorded_outputs(folder, report) for file in files]
-    return [*outputs, folder / REPORT_NAME]
+    files = []
+    for output in recorded_outputs(folder, report):
+        files += [output.path] if output.path.is_symlink() else output.files
+    return [*(file for file in files if file.is_symlink() or file.is_file()), folder / REPORT_NAME]
+
+
+def file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return _checksum(iter(lambda: file.read(READ_BYTES), b""))
+
+
+def report_checksum(report: Report) -> str:
+    """Sum a report's content, apart from the key that holds this sum."""
+    return _checksum([to_json(report | {"crc32": None}).encode()])
+
+
+def stamp(files: list[Path]) -> str:
+    """Sum the files' dates. While these stay the same, the files need not be read."""
+    statuses = (file.stat() for file in files)
+    return _checksum(b"%d %d " % (each.st_mtime_ns, each.st_ctime_ns) for each in statuses)
+
+
+def _files(path: Path, record: Report) -> list[Path]:
+    if "frames" not in record:
+        return [path]
+    return [path / frame_name(number) for number in range(1, record["frames"] + 1)]
+
+
+def _checksum(pieces: Iterable[bytes]) -> str:
+    value = 0
+    for piece in pieces:
+        value = zlib.crc32(piece, value)
+    return f"{value:08x}"
