@@ -10,7 +10,8 @@ from typing import NamedTuple
 from rpca_video.errors import InputError, RpcaVideoError, explain
 from rpca_video.options import BatchOptions
 from rpca_video.pipeline.job import frames_path
-from rpca_video.results.record import own_files
+from rpca_video.results.record import read_report, recorded_outputs
+from rpca_video.results.recordings import recorded_entries
 from rpca_video.video import (
     CLIP_SUFFIXES,
     IMAGE_SUFFIXES,
@@ -39,8 +40,11 @@ def find_inputs(paths: Sequence[Path], options: BatchOptions) -> Found:
     for path in paths:
         # Run again, `separate *` names the folder of results too.
         optional = len(paths) > 1 and path.absolute() == options.folder.absolute()
+        search.met_outputs = False
         if not search.visit(path, Path(), named=True) and not optional:
             remedy = "check the name" if options.recursive else "--recursive searches subfolders"
+            if search.met_outputs:
+                remedy = "what rpca-video wrote there is an input only if you name it"
             search.found.failures.append((path, InputError(f"{path}: has no clips; {remedy}")))
     return search.found
 
@@ -48,6 +52,7 @@ def find_inputs(paths: Sequence[Path], options: BatchOptions) -> Found:
 class _Search:
     def __init__(self, options: BatchOptions) -> None:
         self.found = Found()
+        self.met_outputs = False
         self._recursive = options.recursive
         self._seen: set[Path] = set()
 
@@ -69,10 +74,13 @@ class _Search:
 
     def _search_folder(self, folder: Path, branch: Path, named: bool) -> bool:
         frames = frames_path(folder)
-        written = own_files(folder)
-        ours = {*written, *(file.parent for file in written)}
+        if report := read_report(folder):
+            ours = {output.path for output in recorded_outputs(folder, report)}
+        else:
+            ours = recorded_entries(folder)
+        self.met_outputs |= bool(ours)
         # A lone picture that a search comes across is no clip, and no failure either.
-        one_clip = folder not in ours and is_frame_folder(frames)
+        one_clip = not ours and is_frame_folder(frames)
         one_clip = one_clip and (named or len(files_in(frames, IMAGE_SUFFIXES)) > 1)
         if one_clip:
             self.found.inputs.append(Input(folder, branch))

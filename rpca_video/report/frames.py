@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+from pathlib import Path
 from typing import TextIO
 
 from rpca_video.clip import Frame
@@ -10,6 +11,15 @@ from rpca_video.report.measures import Box, Energy
 
 RATIOS = "snr_background", "snr_foreground"
 COLUMNS = ("frame", "time", "foreground_share", *Box._fields, *RATIOS, "scene")
+
+
+def is_frame_table(path: Path) -> bool:
+    header = ",".join(COLUMNS).encode()
+    try:
+        with path.open("rb") as file:
+            return file.read(len(header)) == header
+    except OSError:
+        return False
 
 
 class FrameTable:

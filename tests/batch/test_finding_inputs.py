@@ -65,6 +65,25 @@ def test_our_own_results_are_not_inputs(command, hopping_video, format):
     assert plan(".", recursive=True) == plan("clip.mp4", "separated") == {"clip.mp4": "clip"}
 
 
+@pytest.mark.parametrize("options", ["--format mp4", "--format png --segment 0.2"])
+@pytest.mark.parametrize("lost", ["report.json", "frames.csv"])
+def test_recordings_are_not_inputs_even_if_the_recorder_was_killed(
+    command, hopping_video, options, lost
+):
+    command("stream", "clip.mp4", "--fps", 50, *options.split())
+    (recording,) = Path("separated").iterdir()
+    for file in list(recording.rglob(lost)):
+        file.unlink()
+    assert "only if you name it" in command("separate", recording, "--recursive").err
+    touch(recording / "mine.mp4", "other/background.mp4", "other/frames.csv")
+
+    assert set(plan(".", recursive=True)) == {
+        "clip.mp4",
+        "other/background.mp4",
+        f"{recording.as_posix()}/mine.mp4",
+    }
+
+
 @pytest.mark.skipif(os.name != "posix", reason="links need privileges on Windows")
 def test_a_clip_counts_once_despite_repeats_and_loops(here):
     touch("in/a.mp4")
