@@ -29,19 +29,29 @@ def run_on_cluster(jobs: list[Job], address: str) -> Generator[Outcome]:
     except (OSError, ValueError):
         message = f"no Dask scheduler answers at {address}; start one, or check the address"
         raise RpcaVideoError(message) from None
-    with client:
-        futures = client.map(_attempt_there, [job.absolute() for job in jobs], pure=False)
-        pending = {future.key: job for future, job in zip(futures, jobs, strict=True)}
+
+    def run(together: list[Job]) -> Generator[Outcome, None, list[Job]]:
+        """Return the jobs that Dask gave up because workers kept dying under them."""
+        suspects = []
+        futures = client.map(_attempt_there, [job.absolute() for job in together], pure=False)
+        pending = {future.key: job for future, job in zip(futures, together, strict=True)}
         for future in as_completed(futures, loop=client.loop):
             job = pending[future.key]
             try:
                 yield replace(future.result(), input=job.input, folder=job.folder)
             except KilledWorker:
-                yield lost(job)
+                suspects.append(job)
             except Exception as error:  # Whatever a worker or the scheduler reports.
                 failure = RpcaVideoError(f"the cluster failed ({error}); mend it and run again")
                 yield Outcome.failure(job.input, job.folder, failure)
             future.release()  # Or Dask would run it again when the worker that ran it is lost.
+        return suspects
+
+    with client:
+        # Dask blames every job that a dying worker held. Alone, only the guilty one fails.
+        for job in (yield from run(jobs)):
+            if (yield from run([job])):
+                yield lost(job)
 
 
 def _attempt_there(job: Job) -> Outcome:

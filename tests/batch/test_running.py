@@ -13,6 +13,7 @@ import pytest
 from rpca_video.batch import cluster
 from rpca_video.batch.run import Batch
 from rpca_video.options import BatchOptions, Settings
+from rpca_video.pipeline.job import Job
 from rpca_video.progress import no_progress
 from rpca_video.results.staging import workspace
 from tests.application import COMMAND, contents, names, read_report, write_video
@@ -140,6 +141,45 @@ def test_a_cluster_finishes_the_batch_although_a_worker_is_lost(command):
     assert statuses == {"a.mp4": "done", "b.mp4": "done", "c.mp4": "done", "d.mp4": "failed"}
     assert names("separated") == ["a", "b", "c", "summary.csv"]
     assert read_report("separated/c")["input"]["frames"] == 12
+
+
+# On a worker: b.mp4 ends the process, and a.mp4 lasts until then if b.mp4 is beside it.
+DEADLY_CLIP = """
+import os, threading
+from rpca_video.batch import cluster
+from rpca_video.batch.outcome import Outcome
+
+def dask_setup(worker):
+    together = threading.Barrier(2)
+    def attempt(job, *shares):
+        if not os.path.exists(job.input.with_name("struck")):
+            together.wait()
+            if job.input.name == "a.mp4":
+                threading.Event().wait()
+        if job.input.name == "b.mp4":
+            job.input.with_name("struck").touch()
+            os._exit(1)
+        return Outcome(job.input, job.folder, "done")
+    cluster.attempt_within = attempt
+"""
+
+
+def test_a_clip_that_kills_its_dask_worker_does_not_fail_the_one_beside_it(here):
+    import dask
+    from distributed import LocalCluster
+
+    jobs = [Job(Path(f"{name}.mp4"), Path(name), Settings()) for name in "ab"]
+    size = {"n_workers": 1, "threads_per_worker": 2, "preload": [DEADLY_CLIP]}
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        LocalCluster(host="127.0.0.1", dashboard_address=None, **size) as local,
+    ):
+        outcomes = list(cluster.run_on_cluster(jobs, local.scheduler_address))
+
+    assert sorted((each.input.stem, each.status) for each in outcomes) == [
+        ("a", "done"),
+        ("b", "failed"),
+    ]
 
 
 def test_an_absent_scheduler_is_one_line(command, hopping_video, monkeypatch):
