@@ -3,22 +3,21 @@
 Kernels are serial and release the GIL; `threads` maps them over blocks. Numba's own `parallel`
 aborts when two threads enter it and fights OpenBLAS's threads. Numba's cache does not notice
 changes in other files, so a kernel calls only kernels of its own file.
+
+Only `numba.njit` is needed. Numba's internals are used for speed and for notices alone, so each
+use tolerates their absence.
 """
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 from filelock import FileLock
-from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -27,47 +26,52 @@ R = TypeVar("R")
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 COMPILE_NOTICE = "compiling for this machine and frame size; this takes some seconds, but only once"
 
-
-class _CompileListener(event.Listener):  # type: ignore[misc]
-    """Numba sends this event only when its cache has no answer."""
-
-    def __init__(self, react: Callable[[], object]) -> None:
-        self._react = react
-
-    def on_start(self, started: event.Event) -> None:
-        if started.data["dispatcher"].__module__.startswith("rpca_video"):
-            self._react()
-
-    def on_end(self, ended: event.Event) -> None:
-        pass
+_compile_callbacks: list[Callable[[], object]] = []
 
 
-def when_compiling(react: Callable[[], object]) -> AbstractContextManager[object]:
-    """Within this context, call `react` before each kernel that has to be compiled."""
-    return cast(
-        "AbstractContextManager[object]",
-        event.install_listener("numba:compile", _CompileListener(react)),
-    )
+@contextmanager
+def when_compiling(callback: Callable[[], object]) -> Iterator[None]:
+    """Within this context, call `callback` before each kernel that the cache lacks."""
+    _compile_callbacks.append(callback)
+    try:
+        yield
+    finally:
+        _compile_callbacks.remove(callback)
 
 
-event.register(
-    "numba:compile", _CompileListener(partial(logging.getLogger(__name__).info, COMPILE_NOTICE))
-)
+class _KernelCache:
+    """Wraps Numba's cache of one kernel: quick to load, safe to share, and never a failure."""
 
+    def __init__(self, cache: Any) -> None:
+        self._cache = cache
 
-class _Cache(FunctionCache):  # type: ignore[misc]
-    """Numba's cache, made quick to load from and safe for several processes to save to."""
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._cache, name)
 
-    def load_overload(self, signature: object, context: Any) -> object:
-        """Numba's own method first sets up the whole compiler, which takes half a second."""
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+    def load_overload(self, signature: object, context: object) -> object:
+        code = self._load(signature, context)
+        if code is None:
+            logging.getLogger(__name__).info(COMPILE_NOTICE)
+            for callback in list(_compile_callbacks):
+                callback()
+        return code
 
     def save_overload(self, signature: object, code: object) -> None:
         """Without the lock, two signatures of a kernel could be given one file."""
-        with suppress(OSError), FileLock(Path(self.cache_path, "kernels.lock")):  # A full disk.
-            super().save_overload(signature, code)
+        with suppress(Exception), FileLock(Path(self._cache.cache_path, "kernels.lock")):
+            self._cache.save_overload(signature, code)
+
+    def _load(self, signature: object, context: object) -> object:
+        with suppress(Exception):  # Skips setting up the compiler, which takes half a second.
+            from numba.core.runtime import rtsys
+
+            rtsys.initialize(context)
+            return self._cache._load_overload(signature, context)
+        with suppress(Exception):
+            return self._cache.load_overload(signature, context)
+        with suppress(Exception):  # A file is damaged. An empty index lets it be written anew.
+            self._cache.flush()
+        return None
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
@@ -87,6 +91,7 @@ def _compile(function: Callable[P, R], *, nogil: bool) -> Callable[P, R]:
     compiled = numba.njit(
         function, nogil=nogil, fastmath=FAST_MATH, error_model="numpy", no_cfunc_wrapper=True
     )
-    with suppress(RuntimeError):  # A read-only install with no writable cache folder.
-        compiled._cache = _Cache(function)
+    with suppress(RuntimeError, AttributeError):  # The first: no cache folder is writable.
+        compiled.enable_caching()
+        compiled._cache = _KernelCache(compiled._cache)
     return cast("Callable[P, R]", compiled)

@@ -1,9 +1,9 @@
-import numba
 import numpy as np
 import psutil
 import pytest
 
 from rpca_video.clip import Layout
+from rpca_video.compute.jit import kernel
 from rpca_video.pipeline import warming
 from tests.application import run_process
 
@@ -31,8 +31,9 @@ def compile_something():
     def double(value):
         return 2 * value
 
-    double.__module__ = "rpca_video.made_up"
-    numba.njit(double)(1)
+    compiled = kernel(double)
+    compiled._cache.flush()
+    compiled(1)
 
 
 def helpers():
