@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -41,6 +42,10 @@ class Layout:
         if self.kind == "rgb":
             return self.height, self.width, 3
         return self.height * 3 // 2 if self.kind == "yuv420" else self.height, self.width
+
+    @property
+    def frame_bytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
 
     @property
     def level(self) -> float:

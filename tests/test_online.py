@@ -1,6 +1,9 @@
 """`rv.OnlineSeparator`, and the options of the online method."""
 
+import copy
 import gc
+import multiprocessing
+import pickle
 import threading
 import tracemalloc
 from collections import deque
@@ -107,6 +110,33 @@ def test_a_forgotten_separator_leaves_no_thread(hopping):
     gc.collect()
 
     wait_until(lambda: not own & set(threading.enumerate()))
+
+
+def masks_of(online, frames):
+    return np.array([online.update(frame).mask for frame in frames])
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_copy_goes_on_like_the_original(hopping, duplicate):
+    online = rv.OnlineSeparator(refresh=5)
+    masks_of(online, hopping.frames[:10])  # A renewal has just begun.
+    twin = duplicate(online)
+    assert np.array_equal(masks_of(twin, hopping.frames), masks_of(online, hopping.frames))
+    assert twin.refreshes == online.refreshes > 2
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="no fork")
+def test_a_forked_child_goes_on_like_its_parent(hopping):
+    online, context = rv.OnlineSeparator(refresh=5), multiprocessing.get_context("fork")
+    masks_of(online, hopping.frames[:10])
+    answers = context.Queue()
+    child = context.Process(target=lambda: answers.put(masks_of(online, hopping.frames)))
+    child.start()
+    try:
+        assert np.array_equal(answers.get(timeout=60), masks_of(online, hopping.frames))
+    finally:
+        child.kill()
 
 
 @pytest.mark.parametrize(

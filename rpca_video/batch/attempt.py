@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from rpca_video.batch.outcome import Outcome
+from rpca_video.compute.memory import share_memory
 from rpca_video.compute.threads import limit_threads
 from rpca_video.errors import RpcaVideoError, explain
 from rpca_video.pipeline.job import Job
@@ -25,6 +26,9 @@ def attempt(job: Job, progress: Progress = no_progress) -> Outcome:
 def attempt_within(job: Job, cores: int, memory: int, progress: Progress = no_progress) -> Outcome:
     """Attempt a job in a worker, on its share of the machine's cores and bytes."""
     limit_threads(cores)
+    if job.settings.separation.max_memory is None:  # A guide for the method, and no hard limit.
+        share_memory(memory)
+        return attempt(job, progress)
     separation = replace(job.settings.separation, max_memory=memory)
     return attempt(replace(job, settings=replace(job.settings, separation=separation)), progress)
 

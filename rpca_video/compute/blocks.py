@@ -47,7 +47,7 @@ class Blocking:
         shares = [
             range(count * core // cores, count * (core + 1) // cores) for core in range(cores)
         ]
-        return parallel_map(work, shares) if cores > 1 else [work(shares[0])]
+        return parallel_map(work, shares, thread_count()) if cores > 1 else [work(shares[0])]
 
     def map(self, work: Callable[[int], R]) -> list[R]:
         """Call `work` with each block's number, on all cores."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 from collections import deque
@@ -9,18 +10,23 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
+from itertools import repeat
 from typing import Generic, TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+from rpca_video.compute import cgroups
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 BANDS_PER_CORE = 4  # Rows differ in cost, so a core that is done early takes another band.
-MAX_AHEAD = 16  # Results held in memory. One consumer cannot keep up with more workers than this.
+# Each holds pictures of its own, and one decoder and one encoder cannot keep more of them busy.
+MOST_PICTURE_THREADS = 6
+SPARE_RESULTS = 2  # Made ahead, so that no thread waits for the consumer.
 BATCH_PIXELS, MAX_BATCH = 1_000_000, 16  # Enough work to spread the cost of waking a thread.
 PIXELS_PER_CODEC_THREAD = 100_000  # With fewer, waking a thread costs more than it saves.
-MOST_CODEC_THREADS = 8  # Each holds frames of its own, and several codecs run at once.
+MOST_CODEC_THREADS = 4  # Each holds frames of its own, and several codecs run at once.
 BACKGROUND_THREAD = "rpca-video-refresh"
 
 _limit: int | None = None
@@ -33,9 +39,16 @@ def thread_count() -> int:
         return 1
     if _limit is not None:
         return _limit
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return math.ceil(min(visible or 1, _cpu_quota()))
+
+
+_cpu_quota = cache(cgroups.cpu_quota)
+
+
+def picture_threads() -> int:
+    """Return how many threads work on whole pictures at a time."""
+    return min(thread_count(), MOST_PICTURE_THREADS)
 
 
 def batch_size(width: int, height: int) -> int:
@@ -48,10 +61,11 @@ def codec_threads(width: int, height: int) -> int:
     return min(thread_count(), 1 + width * height // PIXELS_PER_CODEC_THREAD, MOST_CODEC_THREADS)
 
 
-def limit_threads(count: int) -> None:
-    """Keep this process to `count` cores, as its share of a batch."""
+def limit_threads(count: int | None) -> int | None:
+    """Keep this process to `count` cores, or None for all that it has. Return the earlier limit."""
     global _limit
-    _limit = count
+    earlier, _limit = _limit, count
+    return earlier
 
 
 def stay_on_this_thread() -> None:
@@ -67,7 +81,25 @@ def _pool(size: int, process: int) -> ThreadPoolExecutor:
 
 @cache
 def _blas() -> ThreadpoolController:
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """Unlike threadpoolctl's own limit, this may be lifted by another thread than set it."""
+
+    def set_counts(counts: Iterable[int]) -> None:
+        for library, count in zip(_blas().lib_controllers, counts, strict=False):
+            library.set_num_threads(count)
+        with _blas().limit():  # Until such a block ends, threadpoolctl ignores other threads.
+            pass
+
+    counts = [library.num_threads for library in _blas().lib_controllers]
+    set_counts(repeat(1))
+    try:
+        yield
+    finally:
+        set_counts(counts)
 
 
 @contextmanager
@@ -105,13 +137,13 @@ class _SharedLimit:
 
 
 # Both libraries have pools of their own, which spin beside ours and the codecs'.
-serial_blas = _SharedLimit(lambda: _blas().limit(limits=1, user_api="blas"))
+serial_blas = _SharedLimit(_one_blas_thread)
 serial_opencv = _SharedLimit(_one_opencv_thread)
 
 
 def parallel_blas() -> AbstractContextManager[object]:
     """Within `serial_blas`, lend BLAS our cores for a long call while the pool is idle."""
-    limit: AbstractContextManager[object] = _blas().limit(limits=thread_count(), user_api="blas")
+    limit: AbstractContextManager[object] = _blas().limit(limits=thread_count())
     return limit
 
 
@@ -159,16 +191,18 @@ if hasattr(os, "register_at_fork"):  # Windows does not fork.
     os.register_at_fork(before=_finish_background_calls)
 
 
-def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Apply `function` to the items on the pool."""
+def parallel_map(
+    function: Callable[[T], R], items: Iterable[T], threads: int | None = None
+) -> list[R]:
+    """Apply `function` to the items on a pool, by default that of the picture threads."""
     if thread_count() == 1:
         return [function(item) for item in items]
-    return list(_pool(thread_count(), os.getpid()).map(function, items))
+    return list(_pool(threads or picture_threads(), os.getpid()).map(function, items))
 
 
 def map_rows(function: Callable[[int, int], R], height: int) -> list[R]:
     """Call `function(top, bottom)` on bands that share a picture's rows among the cores."""
-    bands = min(BANDS_PER_CORE * thread_count(), height)
+    bands = min(BANDS_PER_CORE * picture_threads(), height)
     edges = [height * band // bands for band in range(bands + 1)]
     return parallel_map(lambda band: function(edges[band], edges[band + 1]), range(bands))
 
@@ -178,12 +212,12 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     if thread_count() == 1:
         yield from map(function, items)
         return
-    pool = _pool(thread_count(), os.getpid())
+    pool = _pool(picture_threads(), os.getpid())
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > min(2 * thread_count(), MAX_AHEAD):
+            if len(pending) > picture_threads() + SPARE_RESULTS:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

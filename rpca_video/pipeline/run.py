@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
@@ -13,12 +13,14 @@ from typing import NamedTuple
 from numpy.typing import ArrayLike
 
 from rpca_video.clip import Pixels
+from rpca_video.compute.threads import limit_threads
 from rpca_video.errors import InputError, explain
 from rpca_video.options import COMPLETING_METHODS, ReadOptions, Settings, cannot_complete
 from rpca_video.pipeline.describe import describe_run
 from rpca_video.pipeline.gaps import Gaps, has_missing_pixels
 from rpca_video.pipeline.incomplete import IncompleteClip
 from rpca_video.pipeline.job import frames_path
+from rpca_video.pipeline.memory_limit import plan_memory
 from rpca_video.pipeline.timed import timed
 from rpca_video.progress import Progress, no_progress
 from rpca_video.references.marks import open_marks
@@ -31,7 +33,7 @@ from rpca_video.report.document import Report
 from rpca_video.report.measures import Box, Energy, measure
 from rpca_video.report.ranges import describe_ranges, extend_stays
 from rpca_video.report.usage import MemoryWatch, Stopwatch
-from rpca_video.separation import separate_clip
+from rpca_video.separation import least_memory, separate_clip
 from rpca_video.separation.step import Stay, Step, Summary, Task
 from rpca_video.video import Source, array_source, open_source
 
@@ -52,7 +54,7 @@ class Run:
 
     def __init__(self, material: Material, settings: Settings) -> None:
         self.stopwatch = Stopwatch()
-        self._settings = settings
+        self._settings, self._separation = settings, settings.separation
         self._path = material.clip if isinstance(material.clip, Path) else None
         self._name = self._path or "the array"
         self.summary = Summary()
@@ -113,10 +115,31 @@ class Run:
             return None
         return Gaps(clip) if marked or has_missing_pixels(clip) else None
 
+    @contextmanager
+    def within_memory_limit(self) -> Iterator[None]:
+        """Take `max_memory` to bound the whole process, and not the method alone."""
+        if (limit := self._separation.max_memory) is None:
+            yield
+            return
+        least = least_memory(self._task, self._separation)
+        layout, incomplete = self.source.layout, self._task.incomplete
+        plan = plan_memory(limit, layout, self.output, least, incomplete=incomplete)
+        self._separation = replace(self._separation, max_memory=plan.method_bytes)
+        earlier = limit_threads(plan.threads)
+        try:
+            yield
+        finally:
+            limit_threads(earlier)
+
     def steps(self, progress: Progress = no_progress) -> Generator[tuple[Step, Energy, Box | None]]:
         """Separate and measure the frames. Time that the caller takes counts as writing."""
         task = replace(self._task, progress=progress)
-        steps = separate_clip(task, self._settings.separation, self.summary)
+        least = least_memory(task, self._separation)
+        if (self._separation.max_memory or least) < least:
+            raise InputError(
+                f"{self._name}: the method needs max_memory={least}; raise it, or lower scale"
+            )
+        steps = separate_clip(task, self._separation, self.summary)
         with self.stopwatch.stage("solve"), closing(steps):
             for step in self._gaps.restore(steps) if self._gaps else steps:
                 with self.stopwatch.stage("write"):

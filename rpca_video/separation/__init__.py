@@ -9,13 +9,23 @@ from rpca_video.compute.threads import serial_blas, serial_opencv
 from rpca_video.options import SeparationOptions
 from rpca_video.separation.auto.method import separate_offline
 from rpca_video.separation.doubts import watch_foreground
-from rpca_video.separation.matrix.method import separate_matrix
-from rpca_video.separation.online.tracker import separate_online
+from rpca_video.separation.matrix.method import least_matrix_memory, separate_matrix
+from rpca_video.separation.online.tracker import least_online_memory, separate_online
 from rpca_video.separation.restoration.offline import restore_offline
 from rpca_video.separation.restoration.online import restore_online
+from rpca_video.separation.sampling import FEWEST_HELD
 from rpca_video.separation.step import Step, Summary, Task
 
-__all__ = ["Step", "Summary", "Task", "separate_clip"]
+__all__ = ["Step", "Summary", "Task", "least_memory", "separate_clip"]
+
+
+def least_memory(task: Task, options: SeparationOptions) -> int:
+    """Return the bytes that the method cannot do without."""
+    if options.method == "auto":
+        return FEWEST_HELD * task.clip.layout.frame_bytes
+    if options.method == "online":
+        return least_online_memory(task.clip.layout)
+    return least_matrix_memory(task, options)
 
 
 def separate_clip(task: Task, options: SeparationOptions, summary: Summary) -> Generator[Step]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
@@ -24,8 +23,7 @@ def frames_held(layout: Layout, max_memory: int) -> int:
 
 
 def _room(layout: Layout, max_memory: int) -> int:
-    frame_bytes = math.prod(layout.shape) * layout.dtype.itemsize
-    return max(min(SAMPLE_BYTES, max_memory // 3) // frame_bytes, FEWEST_HELD)
+    return max(min(SAMPLE_BYTES, max_memory // 3) // layout.frame_bytes, FEWEST_HELD)
 
 
 def take_sample(frames: Iterable[Frame], held: int) -> list[Frame]:

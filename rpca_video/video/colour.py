@@ -9,7 +9,7 @@ import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, Interpolation
 
 from rpca_video.clip import Layout, Pixels
-from rpca_video.compute.threads import thread_count
+from rpca_video.compute.threads import picture_threads
 
 LIMITED_LEVELS = 16.0, 235.0
 FULL_LEVELS = 0.0, 255.0
@@ -92,7 +92,7 @@ def reformat(
         src_color_range=range_tag(is_full_range(frame)),
         dst_color_range=range_tag(full_range),
         interpolation=method | _ACCURATE,
-        threads=thread_count(),
+        threads=picture_threads(),
     )
 
 

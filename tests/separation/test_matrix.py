@@ -47,5 +47,5 @@ def test_solves_in_runs_within_the_memory_given(count):
 
 
 def test_refuses_when_not_even_a_short_run_fits():
-    with pytest.raises(InputError, match="--max-memory"):
+    with pytest.raises(InputError, match="needs max_memory="):
         rv.separate(record(laps(20)[0]), "alm", max_memory=100_000)

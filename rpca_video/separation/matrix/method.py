@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import partial
 
@@ -16,7 +17,7 @@ from rpca_video.separation.colour import luma, to_layout_type
 from rpca_video.separation.filling import fill_holes
 from rpca_video.separation.lost_frames import bridge_lost_frames
 from rpca_video.separation.matrix.completion import Solve, complete_run, completion_bytes
-from rpca_video.separation.matrix.runs import longest_run, split_into_runs
+from rpca_video.separation.matrix.runs import longest_run, run_bytes, shortest_run, split_into_runs
 from rpca_video.separation.model.averages import MAD_TO_DEVIATION
 from rpca_video.separation.normalisation import RangeNormaliser
 from rpca_video.separation.step import Step, Summary, Task
@@ -35,11 +36,20 @@ def separate_matrix(task: Task, options: SeparationOptions, summary: Summary) ->
     return bridge_lost_frames(task, separate) if task.incomplete else separate(task)
 
 
+def least_matrix_memory(task: Task, options: SeparationOptions) -> int:
+    clip = task.clip
+    return math.ceil(run_bytes(clip.layout, shortest_run(clip), _entry_bytes(task, options)))
+
+
+def _entry_bytes(task: Task, options: SeparationOptions) -> int:
+    own = BYTES_PER_ENTRY + 8 * SOLVERS[options.method].matrices
+    return own + task.incomplete * completion_bytes(task.clip.layout)
+
+
 def _separate_in_runs(task: Task, options: SeparationOptions, summary: Summary) -> Iterator[Step]:
     layout = task.clip.layout
     budget = min(options.max_memory or default_memory(), available_memory())
-    need = BYTES_PER_ENTRY + 8 * SOLVERS[options.method].matrices
-    length = longest_run(task.clip, budget, need + task.incomplete * completion_bytes(layout))
+    length = longest_run(task.clip, budget, _entry_bytes(task, options))
     solver = partial(_solve, task, options, summary)
     fading: dict[int, Pixels] = {}  # The last run's backgrounds for the frames it shares.
     done = runs = 0

@@ -34,13 +34,17 @@ def run_bytes(layout: Layout, frames: int, bytes_per_entry: float) -> float:
     )
 
 
+def shortest_run(clip: Clip) -> int:
+    return min(MIN_RUN, max(2, clip.expected_frames or MIN_RUN))
+
+
 def longest_run(clip: Clip, budget: int, bytes_per_entry: float) -> int:
     """Return how many frames can be solved together within `budget` bytes."""
     layout = clip.layout
     too_long = bisect_right(
         range(2**31), float(budget), key=lambda n: run_bytes(layout, n, bytes_per_entry)
     )
-    shortest = min(MIN_RUN, max(2, clip.expected_frames or MIN_RUN))
+    shortest = shortest_run(clip)
     if too_long <= shortest:
         need = run_bytes(layout, shortest, bytes_per_entry)
         raise InputError(

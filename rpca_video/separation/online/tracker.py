@@ -204,6 +204,10 @@ def _project(
     return Backdrop(model, earlier), parts
 
 
+def least_online_memory(layout: Layout) -> int:
+    return min(layout.width * layout.height, MIN_GRID_PIXELS) * BYTES_PER_GRID_PIXEL
+
+
 def _grid_pixels(max_memory: int | None) -> int:
     affordable = max_memory // BYTES_PER_GRID_PIXEL if max_memory else GRID_PIXELS
     return min(max(affordable, MIN_GRID_PIXELS), GRID_PIXELS)

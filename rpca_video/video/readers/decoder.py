@@ -11,6 +11,7 @@ from typing import Any
 import av
 from av.container import InputContainer
 
+from rpca_video.compute.threads import thread_count
 from rpca_video.video.readers.container import demuxer_name, main_stream, open_container
 from rpca_video.video.readers.losses import loss_check
 
@@ -33,7 +34,7 @@ class Decoder:
         """Yield frames from the start, or from the key frame before the timestamp `near`."""
         given = 0
         try:
-            with closing(self._decode(near, self._threads)) as frames:
+            with closing(self._decode(near, min(self._threads, thread_count()))) as frames:
                 for frame in frames:
                     given += 1
                     yield frame

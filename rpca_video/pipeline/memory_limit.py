@@ -1,0 +1,76 @@
+"""Keeps a whole process within --max-memory, by fewer threads and a smaller share for the method.
+
+The figures are upper bounds on the resident memory that was measured with each kind of input and
+output, from 320×240 to 3840×2160.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from rpca_video.clip import Layout
+from rpca_video.compute.threads import MOST_CODEC_THREADS, MOST_PICTURE_THREADS, thread_count
+from rpca_video.errors import InputError
+from rpca_video.options import OutputOptions
+
+MEGABYTE = 2**20
+PROGRAM_BYTES = 340 * MEGABYTE  # The libraries, and the compiler on a first run.
+PAGE_BYTES = 80 * MEGABYTE  # Matplotlib, and the thumbnails.
+METHOD_SHARE = 0.25  # Of the limit. Threads give way before the method gets less.
+
+
+class Cost(NamedTuple):
+    """Bytes for each pixel of a frame."""
+
+    fixed: float
+    per_thread: float  # Beyond the first.
+
+
+DECODER = Cost(50, 12)
+FRAME_COPIES = Cost(10, 5)  # Times the bytes of a pixel.
+INPAINTING = Cost(90, 70)
+ENCODER = Cost(48, 14)
+QUEUED_COPIES = 6  # Of the frames that wait for each output.
+ENCODERS = {"plate": 0, "html": 0, "arrays": 0, "cutout": 2, "compare": 3}  # Others count as 1.
+
+
+class MemoryPlan(NamedTuple):
+    threads: int
+    method_bytes: int
+
+
+def plan_memory(
+    limit: int, layout: Layout, output: OutputOptions, method_least: int, *, incomplete: bool
+) -> MemoryPlan:
+    """Divide `limit` bytes, or raise with the least limit that would do."""
+
+    def overhead(threads: int) -> int:
+        return _overhead(layout, output, threads, incomplete)
+
+    if limit < (least := overhead(1) + method_least):
+        raise InputError(
+            f"{layout.width}×{layout.height} needs --max-memory {math.ceil(least / MEGABYTE)}M for "
+            f"each job, and has {limit // MEGABYTE}M; raise it, lower --scale or --write less"
+        )
+    room = limit - max(method_least, METHOD_SHARE * limit)
+    threads = max((n for n in range(1, thread_count() + 1) if overhead(n) <= room), default=1)
+    return MemoryPlan(threads, limit - overhead(threads))
+
+
+def _overhead(layout: Layout, output: OutputOptions, threads: int, incomplete: bool) -> int:
+    """Return the bytes that everything but the method holds."""
+    pixels = layout.width * layout.height
+    depth = layout.frame_bytes / pixels
+    workers, coders = min(threads, MOST_PICTURE_THREADS) - 1, min(threads, MOST_CODEC_THREADS) - 1
+
+    def on(cost: Cost, further_threads: int) -> float:
+        return cost.fixed + cost.per_thread * further_threads
+
+    each = on(DECODER, workers) + depth * on(FRAME_COPIES, workers)
+    each += incomplete * on(INPAINTING, workers)
+    encoder = on(ENCODER, coders) if output.format in ("mp4", "mkv") else 0
+    for name in output.write:
+        each += ENCODERS.get(name, 1) * max(encoder, QUEUED_COPIES * depth)
+    each += ("arrays" in output.write) * QUEUED_COPIES * 2 * 4 * depth / layout.dtype.itemsize
+    return PROGRAM_BYTES + PAGE_BYTES * ("html" in output.write) + math.ceil(each * pixels)

@@ -1,0 +1,36 @@
+import re
+
+import numpy as np
+import pytest
+
+import rpca_video as rv
+from rpca_video.clip import UINT8, Layout
+from rpca_video.options import OutputOptions
+from rpca_video.pipeline import memory_limit
+from tests.application import names
+
+
+@pytest.mark.parametrize("method", ["auto", "online", "alm"])
+def test_too_low_a_limit_is_refused_with_the_least_that_does(command, hopping_video, here, method):
+    arguments = "separate", "clip.mp4", "--method", method, "--max-memory"
+    refused = command(*arguments, "100M")
+    least = int(re.search(r"needs --max-memory (\d+)M", refused.err)[1])
+    assert (refused.code, names(here)) == (1, ["clip.mp4"])
+    assert command(*arguments, f"{least - 1}M").code == 1
+    assert command(*arguments, f"{least}M").code == 0
+
+
+def test_threads_give_way_to_the_limit(monkeypatch):
+    monkeypatch.setattr(memory_limit, "thread_count", lambda: 64)
+    layout = Layout("yuv420", 1920, 1080, UINT8)
+    tight, middling, roomy = (
+        memory_limit.plan_memory(size * 2**20, layout, OutputOptions(), 2**26, incomplete=False)
+        for size in (750, 1200, 4000)
+    )
+    assert 1 == tight.threads < middling.threads < roomy.threads == 64
+    assert 2**26 <= tight.method_bytes < middling.method_bytes < roomy.method_bytes
+
+
+def test_the_library_refuses_a_limit_that_its_method_would_exceed():
+    with pytest.raises(rv.InputError, match="max_memory=240000"):
+        rv.separate(np.zeros((30, 100, 100), np.uint8), max_memory=200_000)
