@@ -99,7 +99,7 @@ def separate(
     if observed is not None and missing is not None:
         raise OptionError("observed and missing say the same thing; give only one")
     marks = _as_path(missing) if observed is None else np.asarray(observed)
-    if np.ma.is_masked(frames):
+    if isinstance(frames, np.ma.MaskedArray) and np.ma.is_masked(frames):
         marks = _unmasked(np.ma.getmaskarray(frames), marks)
     material = Material(_as_path(frames), _as_path(ignore), _as_path(background), marks)
     references = material.ignore, material.background, _as_path(truth), marks
@@ -123,7 +123,7 @@ def _as_path(value: PathName | T) -> Path | T:
 
 def _unmasked(masked: Mask, observed: Path | Pixels | None) -> Mask:
     """Return where a masked array is observed. A pixel is missing if any of its channels is."""
-    seen: Mask = ~(masked[..., :3].any(axis=3) if masked.ndim == 4 else masked)
+    seen: Mask = ~np.asarray(masked[..., :3].any(axis=3) if masked.ndim == 4 else masked)
     if isinstance(observed, Path):
         raise OptionError("the array's mask and missing say the same thing; give only one")
     if observed is not None and observed.shape not in (seen.shape, seen.shape[1:]):

@@ -191,7 +191,7 @@ def _observe(
     if observed is None and finite and not masked.any():
         return frame, None
     missing = find_stored(frame)
-    missing |= masked.any(axis=2) if masked.ndim == 3 else masked
+    missing |= np.atleast_3d(masked).any(axis=2)
     if observed is not None:
         seen = np.asarray(observed)
         if seen.shape != missing.shape or seen.dtype.kind not in "buif":

@@ -39,6 +39,7 @@ class Source:
         self.live = live  # Its writers must keep up, and leave playable files at any moment.
         self.bit_depth = reader.bit_depth
         self.stored_dtype = reader.stored_dtype
+        self.levels_judged = _is_judged(reader)
         self.frame_rate = as_rate(fps) if fps else reader.frame_rate
         self.time_base = 1 / self.frame_rate if fps else reader.time_base
         self.has_clock = bool(fps) or reader.has_clock
@@ -150,7 +151,7 @@ def _levels_beside(own: Reader, other: Source) -> Layout:
     Judged apart, an empty scene could get a lower white than the clip that has things in it.
     """
     mine, theirs = own.layout, unpacked(other.layout)
-    same_type = _is_judged(other._reader) and mine.dtype == theirs.dtype
+    same_type = other.levels_judged and mine.dtype == theirs.dtype
     plain_numbers = mine.dtype.kind == "f" and mine.white != 1
     if _is_judged(own) and (same_type or plain_numbers):
         return replace(mine, black=theirs.black, white=theirs.white)

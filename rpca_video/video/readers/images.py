@@ -19,6 +19,7 @@ from rpca_video.video.readers.orientation import Orientation
 from rpca_video.video.readers.reader import SIZE_LIMIT
 from rpca_video.video.readers.stack import Stack, UnreadableFrameError
 from rpca_video.video.readers.tiff import tiff_stack
+from rpca_video.video.stretch import Stretch
 
 _FORMATS = "PNG", "JPEG", "BMP", "WEBP", "PPM"  # Some of Pillow's others run outside programs.
 _FAULTS = (OSError, ValueError, SyntaxError, RuntimeError, struct.error)
@@ -30,6 +31,7 @@ class _Header(NamedTuple):
     colour: bool
     dtype: np.dtype[Any]
     orientation: Orientation = Orientation()  # Still to be applied to what is decoded.
+    stretch: Stretch | None = None  # Still to be undone.
 
     def __str__(self) -> str:
         return f"{self.width}×{self.height} {self.dtype.name}"
@@ -103,15 +105,17 @@ def _describe(image: Image.Image) -> _Header:
     stored_as = str(getattr(image, "tile", ""))
     deep = image.mode.startswith("I") or ";16B" in stored_as
     colour = Image.getmodebase(image.mode) != "L" and "LA;16B" not in stored_as
-    return _Header(width, height, colour, UINT16 if deep else UINT8, orientation)
+    stretch = Stretch.of(image.info) if deep else None
+    dtype = stretch.dtype if stretch else UINT16 if deep else UINT8
+    return _Header(width, height, colour, dtype, orientation, stretch)
 
 
 def _decode(file: Path, header: _Header) -> Pixels:
     if file.suffix.lower() in TIFF_SUFFIXES:
         return tiff_stack(file).read(0)
-    if header.dtype == UINT16 and file.suffix.lower() == ".png":
+    if header.dtype != UINT8 and file.suffix.lower() == ".png":
         deep: Pixels = imagecodecs.png_decode(file.read_bytes())  # Pillow cuts colour to 8 bits.
-        return deep
+        return header.stretch.undo(deep) if header.stretch else deep
     mode = None if header.dtype == UINT16 else "RGB" if header.colour else "L"
     with file.open("rb") as opened:  # Given a name, imageio reads "a.zip/b.png" as an archive.
         return iio.imread(opened, plugin="pillow", index=0, mode=mode)

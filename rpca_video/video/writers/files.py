@@ -12,6 +12,7 @@ from numpy.lib import format as npy
 
 from rpca_video.clip import Pixels
 from rpca_video.video.paths import frame_name
+from rpca_video.video.stretch import Stretch
 from rpca_video.video.writers.writer import Sink
 
 Prepare = Callable[[Pixels], Pixels]
@@ -20,13 +21,14 @@ Prepare = Callable[[Pixels], Pixels]
 _PNG_OPTIONS = cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP
 
 
-def write_png(path: Path, pixels: Pixels) -> None:
+def write_png(path: Path, pixels: Pixels, stretch: Stretch | None = None) -> None:
     """Write gray, RGB or RGBA, in 8 or 16 bits."""
     if pixels.ndim == 3:
         order = cv2.COLOR_RGB2BGR if pixels.shape[2] == 3 else cv2.COLOR_RGBA2BGRA
         pixels = cv2.cvtColor(pixels, order)
     # OpenCV's own file writing hides the cause of a failure.
-    path.write_bytes(cv2.imencode(".png", pixels, _PNG_OPTIONS)[1].data)
+    png = cv2.imencode(".png", pixels, _PNG_OPTIONS)[1].data
+    path.write_bytes(stretch.noted_in(bytes(png)) if stretch else png)
 
 
 class PngSink(Sink):

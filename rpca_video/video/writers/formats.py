@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
@@ -13,12 +14,12 @@ from rpca_video.compute.threads import batch_size
 from rpca_video.errors import writing_to
 from rpca_video.video.convert import convert, rgb8, unpacked
 from rpca_video.video.source import Source
+from rpca_video.video.stretch import WHITE_16, Stretch
 from rpca_video.video.writers.codecs import ffv1_sink, h264_sink, prores_sink
 from rpca_video.video.writers.files import NpySink, PngSink, Prepare, TiffSink, write_png
 from rpca_video.video.writers.writer import ArrayWriter, CutoutWriter, Sink, Writer
 
 _SUFFIXES = {"mp4": ".mp4", "mkv": ".mkv", "png": "", "tiff": ".tiff"}
-_WHITE_16 = 65535.0
 
 
 def open_writer(folder: Path, name: str, format: str, source: Source, layout: Layout) -> Writer:
@@ -63,10 +64,20 @@ def open_array_writer(path: Path, frame_shape: tuple[int, ...]) -> ArrayWriter:
 
 
 def write_still(path: Path, pixels: Pixels, source: Source) -> None:
-    """Write one frame in the source's layout as a PNG, of 16 bits if the source is deep."""
-    target = _png_layout(source, source.layout)
+    """Write one frame in the source's layout as a PNG to be looked at, of 16 bits if it is deep.
+
+    Measurements are stretched for that, so a TIFF of the same name keeps their values.
+    """
+    layout = source.layout
+    stretch = Stretch(layout.black, layout.white, layout.dtype) if source.levels_judged else None
     with writing_to(path):
-        write_png(path, convert(pixels, source.layout, target, source.colour))
+        write_png(path, convert(pixels, layout, _full_scale(layout), source.colour), stretch)
+        if stretch:
+            sink = TiffSink(
+                path.with_suffix(".tiff"), partial(_for_tiff, source=source, layout=layout)
+            )
+            with Writer(sink) as writer:
+                writer.write(pixels, Fraction(0))
 
 
 def to_rgb8(pixels: Pixels, source: Source) -> Pixels:
@@ -82,7 +93,7 @@ def _full_scale(layout: Layout) -> Layout:
     """Return the gray or RGB integers whose whole range spans the layout's black to white."""
     if layout.dtype == UINT8:
         return unpacked(layout)
-    return replace(layout, dtype=UINT16, black=0.0, white=_WHITE_16)
+    return replace(layout, dtype=UINT16, black=0.0, white=WHITE_16)
 
 
 def _png_layout(source: Source, layout: Layout) -> Layout:
