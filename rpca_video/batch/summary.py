@@ -85,7 +85,7 @@ def _rows(root: Path, outcomes: Sequence[Outcome], earlier: Table) -> list[Row]:
                 row |= {"input": path_cell(outcome.input), "status": outcome.status}
             elif row["status"] not in GOOD_STATUSES:
                 row["status"] = "done"
-            inputs.append(Path(os.path.realpath(root / name / report["origin"])))
+            inputs.append(Path(os.path.normpath((root / name).resolve() / report["origin"])))
             rows[result] = row
     failures = _failures(outcomes, earlier, inputs)
     return sorted([*rows.values(), *failures], key=lambda row: (row["input"], row["result"]))
