@@ -6,8 +6,10 @@ import re
 
 import click
 
-# A URL's login. Click repeats an argument that it refuses, and a Path turns "//" into "/".
+# Click repeats an argument that it refuses, and a Path turns "//" into "/". A URL's login, path
+# and query may all be secret; only a tag in brackets is not.
 LOGIN = re.compile(r"\b((?:rtsp|http)s?:/+).*@", re.IGNORECASE)
+URL_PATH = re.compile(r"\b((?:rtsp|http)s?:/+[^/?\s]+)[/?][^\[\s]\S*?(?=[:;,)']*(\s|$))", re.I)
 
 
 def say(text: str) -> None:
@@ -23,7 +25,7 @@ def warn(text: str) -> None:
 
 
 def complain(text: str) -> None:
-    note("error: " + LOGIN.sub(r"\1", text))
+    note("error: " + URL_PATH.sub(r"\1", LOGIN.sub(r"\1", text)))
 
 
 def figure(value: float | None, pattern: str) -> str:

@@ -60,7 +60,7 @@ def test_a_url_that_is_not_understood_is_refused_unquoted(text):
 
 @pytest.mark.parametrize("before", [("stream", "clip.mp4"), ("separate",)])
 def test_a_url_in_the_wrong_place_is_quoted_without_its_password(command, before):
-    done = command(*before, f"rtsp://me:{PASSWORD}@127.0.0.1/main")
+    done = command(*before, f"rtsp://me:{PASSWORD}@127.0.0.1/{PASSWORD}?key={PASSWORD}")
 
     assert done.code in (1, 2)
     assert "127.0.0.1" in done.err
