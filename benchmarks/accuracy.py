@@ -18,11 +18,11 @@ from pathlib import Path
 
 import numpy as np
 
+import rpca_video as rv
 from benchmarks import peers
 from benchmarks.chart import draw_chart
 from benchmarks.harness import Table, load_frames, main, sequences, timed
 from benchmarks.labelled import Labelled, ours
-from rpca_video.separation import Summary
 
 
 def measure(clip: Labelled) -> Iterator[tuple[str, float, float]]:
@@ -67,9 +67,7 @@ def tables(data: Path) -> Iterator[Table]:
             scores[method].append(score)
             costs[method].append(seconds)
         if clip.plate is not None:
-            summary = Summary()
-            list(ours(clip.frames, summary=summary))
-            found = summary.plate, peers.median_plate(clip.frames)
+            found = rv.separate(clip.frames).plate, peers.median_plate(clip.frames)
             plates.append((clip.name, *map(clip.bad_share, found)))
 
     means = {method: np.mean(scores[method]) for method in scores}

@@ -16,8 +16,8 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from rpca_video.pipeline.job import frames_path
 from rpca_video.video import open_source
+from rpca_video.video.paths import frames_path
 
 T = TypeVar("T")
 Array = NDArray[Any]

@@ -10,9 +10,10 @@ import cv2
 import numpy as np
 
 from benchmarks.harness import Array, load_frames
+from rpca_video.evaluation.scores import BAD_PIXEL_LEVELS, MaskScore
+from rpca_video.methods import METHODS
 from rpca_video.options import SeparationOptions
-from rpca_video.report.scores import BAD_PIXEL_LEVELS, MaskScore
-from rpca_video.separation import Summary, Task, separate_clip
+from rpca_video.steps import Task
 from rpca_video.video import array_source
 
 SHADOW, FOREGROUND, UNSCORED = 50, 255, 85  # CDnet's labels; up to the first is background.
@@ -58,9 +59,7 @@ def f_measure(masks: Iterable[Array], truths: Array) -> float:
     return score.describe()["f_measure"]
 
 
-def ours(frames: Array, method: str = "auto", summary: Summary | None = None) -> Iterator[Array]:
+def ours(frames: Array, method: str = "auto") -> Iterator[Array]:
     """Yield masks. The backgrounds are computed too, as they are for the command."""
-    task = Task(array_source(frames))
-    return (
-        step.mask for step in separate_clip(task, SeparationOptions(method), summary or Summary())
-    )
+    steps = METHODS[method](Task(array_source(frames)), SeparationOptions(method)).steps()
+    return (step.mask for step in steps)

@@ -18,8 +18,8 @@ import rpca_video as rv
 from benchmarks.harness import Array, Table, as_matrix, main, sequences, small_clips
 from rpca_video.compute.threads import parallel_map
 from rpca_video.options import MissingOptions, References, Settings
-from rpca_video.pipeline.run import Material, Run
-from rpca_video.report.usage import MemoryWatch
+from rpca_video.pipeline.run import Inputs, Run
+from rpca_video.pipeline.usage import Usage
 from tests.solvers.reference import relative_error, scattered
 
 SHARES = 0.2, 0.4, 0.6, 0.8
@@ -120,8 +120,8 @@ def masks_table(data: Path) -> Table:
         settings = Settings(
             references=References(truth=sequence), missing=MissingOptions(drop=drop)
         )
-        with MemoryWatch() as memory:
-            run = Run(Material(sequence, None, None), settings)
+        with Usage() as memory:
+            run = Run(Inputs(sequence, None, None), settings)
             deque(run.steps(), maxlen=0)
             return float(run.report(memory)["truth"]["masks"]["f_measure"])
 

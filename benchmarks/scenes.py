@@ -14,11 +14,12 @@ import numpy as np
 
 from benchmarks.harness import Array, Table, main, sequences, timed
 from benchmarks.labelled import Labelled, f_measure
+from rpca_video.methods import METHODS
 from rpca_video.options import SeparationOptions
-from rpca_video.pipeline.job import frames_path
-from rpca_video.separation import Summary, Task, separate_clip
-from rpca_video.separation.scenes import SceneSearch
+from rpca_video.scenes.segmentation import SceneSearch
+from rpca_video.steps import Task
 from rpca_video.video import Source, array_source, open_source
+from rpca_video.video.paths import frames_path
 
 SIZE = 320, 240
 SECOND = 25  # Frames.
@@ -70,7 +71,7 @@ def load_piece(data: Path, piece: Piece) -> tuple[Array, Array]:
 
 def separate(frames: Array) -> tuple[Array, Array]:
     """Return the masks, and each frame's scene."""
-    steps = separate_clip(Task(array_source(frames)), SeparationOptions(), Summary())
+    steps = METHODS["auto"](Task(array_source(frames)), SeparationOptions()).steps()
     masks, scenes = zip(*((step.mask, step.scene) for step in steps), strict=True)
     return np.array(masks), np.array(scenes)
 
@@ -114,7 +115,7 @@ def check_cost(source: Source) -> tuple[int, float]:
     """Time the first pass with and without the check: two whole runs differ more by chance."""
     count, checked = timed(lambda: first_pass(source, None), repeats=3)
     _, unchecked = timed(lambda: first_pass(source, 1), repeats=3)
-    steps = separate_clip(Task(source), SeparationOptions(scenes=1), Summary())
+    steps = METHODS["auto"](Task(source), SeparationOptions(scenes=1)).steps()
     _, run = timed(lambda: sum(1 for _ in steps))
     return count, (checked - unchecked) / run
 

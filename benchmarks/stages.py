@@ -25,22 +25,27 @@ from benchmarks.harness import Array, Table, main, sequences
 from benchmarks.labelled import Labelled, ours
 
 LONG, THINNING = 600, 4
-MODEL = "rpca_video.separation.model."
+MODEL = "rpca_video."
 # What turns a stage off, and the copy on which it is tried.
 STAGES = [
-    ("weighing by calm", "occlusion._CALM_WEIGHTS", np.ones(256, np.uint8), "never empty"),
-    ("seams", "occlusion.SEAM_ROUNDS", 0, "lingering"),
-    ("alignment", "alignment.MIN_SIDE", np.inf, "original"),
-    ("curved light", "light.MIN_IMPROVEMENT", np.inf, "lamp"),
-    ("learned components", "variation.MAX_RANK", 0, "small lamp"),
-    ("the scene's own shadows", "sunlight.MIN_CHANGE", np.inf, "sun"),
-    ("soft shadows", "evidence.SOFT_SHADOW_EVIDENCE", 1e9, "original"),
-    ("hard shadows", "traits.MIN_SHADOW_SHARE", np.inf, "original"),
-    ("edge evidence", "evidence.EDGE_REACH", 0, "original"),
-    ("pooling on ripples", "evidence.RIPPLE", 1e9, "grey"),
-    ("smoothing along edges", "evidence.SMOOTHING_LENGTH", 0, "original"),
-    ("dropping weak regions", "regions.OBJECT_EVIDENCE", 0, "original"),
-    ("filling holes", "regions.HOLE_EVIDENCE", 0, "original"),
+    (
+        "weighing by calm",
+        "background.initialisation._MOTION_WEIGHTS",
+        np.ones(256, np.uint8),
+        "never empty",
+    ),
+    ("seams", "background.initialisation.BOUNDARY_ROUNDS", 0, "lingering"),
+    ("alignment", "background.registration.MIN_SIDE", np.inf, "original"),
+    ("curved light", "background.illumination.MIN_IMPROVEMENT", np.inf, "lamp"),
+    ("learned components", "background.subspace.MAX_RANK", 0, "small lamp"),
+    ("the scene's own shadows", "background.visibility.MIN_CHANGE", np.inf, "sun"),
+    ("soft shadows", "foreground.cues.SOFT_SHADOW_CUE", 1e9, "original"),
+    ("hard shadows", "foreground.statistics.MIN_SHADOW_SHARE", np.inf, "original"),
+    ("edge evidence", "foreground.cues.EDGE_REACH", 0, "original"),
+    ("pooling on ripples", "foreground.cues.RIPPLE", 1e9, "grey"),
+    ("smoothing along edges", "foreground.cues.SMOOTHING_LENGTH", 0, "original"),
+    ("dropping weak regions", "foreground.regularisation.MIN_REGION_SCORE", 0, "original"),
+    ("filling holes", "foreground.regularisation.MIN_HOLE_SCORE", 0, "original"),
 ]
 
 

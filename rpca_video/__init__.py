@@ -25,15 +25,15 @@ __all__ = [
 _HOMES = {
     "Decomposition": "rpca_video.solvers",
     "decompose": "rpca_video.solvers",
-    "OnlineSeparator": "rpca_video.online",
-    "OnlineStep": "rpca_video.online",
-    "Separation": "rpca_video.api",
-    "separate": "rpca_video.api",
+    "OnlineSeparator": "rpca_video.api.online",
+    "OnlineStep": "rpca_video.api.online",
+    "Separation": "rpca_video.api.offline",
+    "separate": "rpca_video.api.offline",
 }
 
 if TYPE_CHECKING:
-    from rpca_video.api import Separation, separate
-    from rpca_video.online import OnlineSeparator, OnlineStep
+    from rpca_video.api.offline import Separation, separate
+    from rpca_video.api.online import OnlineSeparator, OnlineStep
     from rpca_video.solvers import Decomposition, decompose
 else:
 

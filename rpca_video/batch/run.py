@@ -6,20 +6,17 @@ from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from rpca_video.batch.attempt import attempt
-from rpca_video.batch.cluster import run_on_cluster
-from rpca_video.batch.discovery import find_inputs
-from rpca_video.batch.index import check_index
-from rpca_video.batch.naming import name_results
-from rpca_video.batch.outcome import Outcome
-from rpca_video.batch.processes import run_on_processes
+from rpca_video.batch.discovery import find_inputs, name_results
+from rpca_video.batch.outcome import Outcome, attempt
 from rpca_video.batch.summary import renew_summary, summaries_listing
-from rpca_video.batch.table import SUMMARY_NAME, read_table
+from rpca_video.batch.workers import run_on_cluster, run_on_processes
 from rpca_video.errors import OutputError, RpcaVideoError, explain, writing_to
+from rpca_video.frames import Progress
 from rpca_video.options import BatchOptions, Settings
+from rpca_video.output.html.index import check_index
+from rpca_video.output.staging import sweep, workspace
+from rpca_video.output.summary_table import SUMMARY_NAME, read_table
 from rpca_video.pipeline.job import Job
-from rpca_video.progress import Progress
-from rpca_video.results.staging import sweep, workspace
 
 
 class Batch:

@@ -7,15 +7,19 @@ last named and what became of it, and the user's own columns.
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from rpca_video.batch.index import has_index, update_index
-from rpca_video.batch.inventory import find_results
 from rpca_video.batch.outcome import Outcome
-from rpca_video.batch.table import (
+from rpca_video.errors import OutputError
+from rpca_video.output.html.index import has_index, update_index
+from rpca_video.output.permissions import inherit_permissions
+from rpca_video.output.record import read_report
+from rpca_video.output.report import Json
+from rpca_video.output.staging import InUseError, replacing
+from rpca_video.output.summary_table import (
     COLUMNS,
     MEASURES,
     SUMMARY_NAME,
@@ -27,9 +31,7 @@ from rpca_video.batch.table import (
     read_table,
     report_cells,
 )
-from rpca_video.errors import OutputError
-from rpca_video.results.permissions import inherit_permissions
-from rpca_video.results.staging import InUseError, replacing
+from rpca_video.video import is_litter
 
 GOOD_STATUSES = ("done", "skipped")
 
@@ -154,3 +156,30 @@ def _keep_copy(path: Path) -> Path:
         if copy.is_file() and copy.read_bytes() == content:
             break
     return copy
+
+
+def find_results(root: Path, expected: Iterable[Path]) -> Iterator[tuple[Path, Json]]:
+    """Yield each result's path below `root`, and its report.
+
+    `root` may be a home folder, so the search enters only subfolders that lead to an expected
+    result, or that hold nothing but folders, as the mirror of an input tree does.
+    """
+    known = {folder for name in expected for folder in (name, *name.parents)}
+
+    def search(branch: Path) -> Iterator[tuple[Path, Json]]:
+        for entry in (root / branch).iterdir():
+            name = branch / entry.name
+            with suppress(OSError):  # Another user's folder, or one that has just gone.
+                if not entry.is_dir() or (is_litter(entry) and name not in known):
+                    continue
+                if report := read_report(entry):
+                    yield name, report
+                elif name in known or _is_branch(entry):
+                    yield from search(name)
+
+    return search(Path())
+
+
+def _is_branch(folder: Path) -> bool:
+    entries = folder.iterdir()
+    return not folder.is_symlink() and all(each.is_dir() or is_litter(each) for each in entries)

@@ -8,13 +8,12 @@ from typing import Any
 
 import click
 
-from rpca_video.cli import separate_options
+from rpca_video.cli import options
 from rpca_video.cli.console import say, warn
-from rpca_video.cli.parameters import PATH, SectionedCommand, build
-from rpca_video.cli.separate_options import shared
+from rpca_video.cli.options import PATH, build, sectioned, shared
 from rpca_video.errors import DAMAGED_EXIT_CODE, about
 from rpca_video.options import ReadOptions, SeparationOptions
-from rpca_video.report.document import clock_time, to_json
+from rpca_video.output.report import clock_time, to_json
 
 EXAMPLES = """\b
 Examples:
@@ -25,11 +24,11 @@ Examples:
 PARAMETERS: list[click.Parameter] = [
     click.Argument(["path"], metavar="INPUT", type=PATH),
     *map(shared, ["gray", "start", "duration", "scale", "fps", "scenes"]),
-    separate_options.output("--json", "as_json", is_flag=True, help="Print one line of JSON."),
+    options.output("--json", "as_json", is_flag=True, help="Print one line of JSON."),
 ]
 
 
-@click.command(cls=SectionedCommand, params=PARAMETERS, epilog=EXAMPLES)
+@sectioned(PARAMETERS, EXAMPLES)
 def scenes(path: Path, as_json: bool, **values: Any) -> int:
     """List which frames show which view or lighting state.
 

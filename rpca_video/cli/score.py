@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from rpca_video.cli.console import figure, say
-from rpca_video.cli.parameters import PATH
-from rpca_video.report.document import to_json
+from rpca_video.cli.options import PATH
+from rpca_video.output.report import to_json
 
 EXAMPLES = """\b
 Examples:
@@ -27,7 +27,7 @@ def score(result: Path, truth: Path, as_json: bool) -> None:
     RESULT is a result folder, or any other tool's masks or background. Masks get precision,
     recall and F-measure by the CDnet rules; backgrounds get AGE, bad pixels and PSNR.
     """
-    from rpca_video.pipeline.score import score_result
+    from rpca_video.evaluation.results import score_result
 
     scores = score_result(result, truth)
     if as_json:

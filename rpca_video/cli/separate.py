@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import click
-
-from rpca_video.cli.console import warn
-from rpca_video.cli.parameters import SectionedCommand, build
-from rpca_video.cli.separate_options import PARAMETERS, to_settings
+from rpca_video.cli.console import complain, figure, note, say, warn
+from rpca_video.cli.options import PARAMETERS, build, sectioned, to_settings
+from rpca_video.errors import DAMAGED_EXIT_CODE, RpcaVideoError, about
 from rpca_video.options import BatchOptions
+from rpca_video.output.report import Json, to_json
+
+if TYPE_CHECKING:
+    from rpca_video.batch.outcome import Outcome
 
 EXAMPLES = """\b
 Examples:
@@ -22,7 +26,7 @@ Examples:
 """
 
 
-@click.command(cls=SectionedCommand, params=PARAMETERS, epilog=EXAMPLES)
+@sectioned(PARAMETERS, EXAMPLES)
 def separate(inputs: tuple[Path, ...], as_json: bool, quiet: bool, **values: Any) -> int:
     """Split clips into background and foreground.
 
@@ -33,18 +37,85 @@ def separate(inputs: tuple[Path, ...], as_json: bool, quiet: bool, **values: Any
     settings, options = to_settings(values), build(BatchOptions, values)
 
     from rpca_video.batch.run import Batch
-    from rpca_video.cli.narrator import Narrator
     from rpca_video.cli.progress import Bars
 
     batch = Batch(inputs, settings, options)
-    narrator = Narrator(single=batch.single, as_json=as_json, quiet=quiet)
+    reporter = Reporter(single=batch.single, as_json=as_json, quiet=quiet)
     bars = Bars(len(batch), quiet=quiet)
     try:
         with closing(bars), closing(batch.run(bars.advance)) as outcomes:
             for outcome in outcomes:
                 with bars.input_finished():
-                    narrator.tell(outcome)
+                    reporter.tell(outcome)
     finally:
         for warning in dict.fromkeys(batch.warnings):
             warn(warning)
-    return narrator.conclude(options.folder)
+    return reporter.conclude(options.folder)
+
+
+@dataclass
+class Reporter:
+    single: bool
+    as_json: bool
+    quiet: bool
+    outcomes: list[Outcome] = field(default_factory=list)
+
+    def tell(self, outcome: Outcome) -> None:
+        self.outcomes.append(outcome)
+        if self.as_json:
+            say(to_json(outcome.describe()))
+        if outcome.report is None:
+            complain(str(outcome.error))
+            return
+        if outcome.status == "done" or outcome.damaged:
+            for warning in outcome.report["warnings"]:
+                warn(about(outcome.input, warning))
+        if self.as_json or self.quiet:
+            return
+        if outcome.status == "done":
+            say(f"{outcome.input} -> {outcome.folder}")
+            for line in _details(outcome.report) if self.single else ():
+                say(f"  {line}")
+        elif self.single:
+            say(f"{outcome.input}: skipped, already in {outcome.folder} (--overwrite redoes it)")
+
+    def conclude(self, folder: Path) -> int:
+        """Sum up a batch, and return the exit code."""
+        if self.single:
+            return self.outcomes[0].exit_code
+        counts = Counter(outcome.status for outcome in self.outcomes)
+        if not (self.as_json or self.quiet):
+            tally = f"{counts['done']} done, {counts['skipped']} skipped, {counts['failed']} failed"
+            say(f"{tally}; results are in {folder}")
+        if counts["failed"]:
+            note(f"{counts['failed']} of {len(self.outcomes)} inputs failed:")
+            for outcome in self.outcomes:
+                if outcome.error is not None:
+                    note(f"  {outcome.input}")
+            return RpcaVideoError.exit_code
+        return DAMAGED_EXIT_CODE if any(outcome.damaged for outcome in self.outcomes) else 0
+
+
+def _details(report: Json) -> list[str]:
+    clip, solver, timing = report["input"], report["solver"], report["timing"]
+    snr = {name: figure(value, "{:.1f} dB") for name, value in report["snr_db"].items()}
+    lines = [
+        f"wrote   {', '.join([*report['files'], 'report.json'])}",
+        f"model   {report['method']}, rank {solver['rank']}, "
+        f"{report['foreground']['share']:.2%} of the pixels are foreground",
+        f"SNR     background {snr['background']}, foreground {snr['foreground']}",
+        f"speed   {clip['frames']} frames of {clip['width']}x{clip['height']} in "
+        f"{timing['total']:.1f} s, {timing['fps']:.0f} frames/s",
+    ]
+    if report["scenes"] and report["scenes"]["count"] > 1:
+        lines.append(f"scenes  {report['scenes']['count']}, each with its own background")
+    if missing := report.get("missing"):
+        error = report["recovery_error"]
+        recovery = "" if error is None else f", recovery error {error:.4f}"
+        lines.append(f"missing {missing['share']:.2%} of the pixels{recovery}")
+    truth = report["truth"] or {}
+    if truth.get("background"):
+        lines.append(f"truth   background SNR {snr['truth']}")
+    if truth.get("masks"):
+        lines.append(f"truth   F-measure {figure(truth['masks']['f_measure'], '{:.3f}')}")
+    return lines

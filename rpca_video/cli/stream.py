@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from rpca_video import options
 from rpca_video.cli.console import figure, note, say, warn
-from rpca_video.cli.parameters import SectionedCommand, build
-from rpca_video.cli.separate_options import to_settings
-from rpca_video.cli.stream_options import PARAMETERS
+from rpca_video.cli.notation import parse_seconds, parse_setting
+from rpca_video.cli.options import build, output, reading, sectioned, shared, to_settings
 from rpca_video.errors import DAMAGED_EXIT_CODE, OptionError
 from rpca_video.options import LIVE_OUTPUTS, StreamOptions
-from rpca_video.report.document import to_json
+from rpca_video.output.report import to_json
 
 if TYPE_CHECKING:
     from rpca_video.live.stream import Recorded
@@ -28,8 +28,41 @@ Examples:
   rpca-video stream clip.mp4 --preview
 """
 
+STREAM_PARAMETERS: list[click.Parameter] = [
+    click.Argument(["source"], default="0"),
+    shared("gray"),
+    shared("duration", help="Stop after this long: 90, or 1:30."),
+    shared("scale"),
+    shared("fps", help="A clock for a file or stdin. It replaces the video's own."),
+    reading(
+        "--camera",
+        type=parse_setting,
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="A setting of the camera's driver, such as video_size=1280x720. Can be repeated.",
+    ),
+    reading("--insecure", is_flag=True, help="Accept a certificate that cannot be verified."),
+    shared(
+        "folder",
+        help=f"Record in DIR/<source>-<date>-<time>/.  [default: {options.DEFAULT_FOLDER}]",
+    ),
+    shared(
+        "write",
+        help=f"Any of {', '.join(options.LIVE_OUTPUTS)}, joined by commas.  "
+        f"[default: {','.join(options.DEFAULT_OUTPUTS)}]",
+    ),
+    shared("format", type=click.Choice(options.LIVE_FORMATS)),
+    output("--segment", type=parse_seconds, metavar="TIME", help="Start new files this often."),
+    output("--preview", is_flag=True, help="Serve a live page, to this computer only."),
+    output("--port", type=int, metavar="N", help="The preview's port.  [default: any free one]"),
+    shared("as_json", help="Print the report as one line of JSON."),
+    *map(shared, ("quiet", "sensitivity", "ignore", "background")),
+    *map(shared, ("lam", "rank", "tol", "max_iter", *options.ONLINE_SETTINGS)),
+    shared("max_memory", help="For the model, which takes about 150M; less makes it coarser."),
+]
 
-@click.command(cls=SectionedCommand, params=PARAMETERS, epilog=EXAMPLES)
+
+@sectioned(STREAM_PARAMETERS, EXAMPLES)
 def stream(source: str, as_json: bool, quiet: bool, **values: Any) -> int:
     """Separate live video as it plays.
 
@@ -45,7 +78,7 @@ def stream(source: str, as_json: bool, quiet: bool, **values: Any) -> int:
     with _stop_signals() as stopping:  # Before the imports, which take a while.
         from rpca_video.cli.progress import StatusLine
         from rpca_video.live.address import parse_address
-        from rpca_video.live.stream import Audience, Stream
+        from rpca_video.live.stream import Callbacks, Stream
 
         with closing(StatusLine(quiet=quiet)) as line:
 
@@ -53,8 +86,8 @@ def stream(source: str, as_json: bool, quiet: bool, **values: Any) -> int:
                 if not quiet or options.preview:  # A preview is no use without its address.
                     note(text)
 
-            audience = Audience(stopping, line.around(tell), line.around(warn), line.show)
-            recorded = Stream(parse_address(source), settings, options, audience).run()
+            callbacks = Callbacks(stopping, line.around(tell), line.around(warn), line.show)
+            recorded = Stream(parse_address(source), settings, options, callbacks).run()
         if recorded is None:
             warn("stopped before the first frame; nothing was written")
             return 0

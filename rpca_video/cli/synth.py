@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from rpca_video.cli.console import say
-from rpca_video.cli.parameters import PATH
+from rpca_video.cli.options import PATH
 from rpca_video.errors import OutputError
 
 FILES = ("clip.mp4", "background.mkv", "mask.mkv")
@@ -40,8 +40,7 @@ def synth(folder: Path, overwrite: bool, quiet: bool, **values: Any) -> None:
             raise OutputError(f"{path} exists; add --overwrite, or choose another folder")
 
     from rpca_video.cli.progress import Bars
-    from rpca_video.synth.files import write_scene
-    from rpca_video.synth.scene import DEFAULT_FRAMES
+    from rpca_video.synth.scene import DEFAULT_FRAMES, write_scene
 
     given = {name: value for name, value in values.items() if value is not None}
     done, total = count(1), given.get("frames", DEFAULT_FRAMES)

@@ -15,7 +15,7 @@ from typing import Generic, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from rpca_video.compute import cgroups
+from rpca_video.compute import limits
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -43,7 +43,7 @@ def thread_count() -> int:
     return math.ceil(min(visible or 1, _cpu_quota()))
 
 
-_cpu_quota = cache(cgroups.cpu_quota)
+_cpu_quota = cache(limits.cpu_quota)
 
 
 def picture_threads() -> int:

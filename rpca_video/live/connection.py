@@ -18,6 +18,7 @@ from rpca_video.live.opening import PLAYLIST_STALL_SECONDS, SILENT, Opener, reas
 from rpca_video.options import StreamOptions
 from rpca_video.video.readers.container import (
     FASTEST_RATE,
+    JOINABLE,
     as_fraction,
     demuxer_name,
     frame_rate_of,
@@ -25,7 +26,6 @@ from rpca_video.video.readers.container import (
     stamp_of,
 )
 from rpca_video.video.readers.reader import NOMINAL_RATE
-from rpca_video.video.readers.timeline import JOINABLE
 
 STALL_SECONDS = 5.0  # Without a frame, after which a connection counts as lost.
 KEY_FRAME_SECONDS = 30.0  # The same before the first frame: key frames can be this far apart.

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
-from threading import Event, Thread
+from threading import Condition, Event, Thread
+from typing import NamedTuple
 
 from rpca_video.errors import OptionError
+from rpca_video.frames import Frame
 from rpca_video.live.address import Address
-from rpca_video.live.backlog import Arrival, Backlog
 from rpca_video.live.receiver import Outages, Receiver
 from rpca_video.options import ReadOptions, StreamOptions
-from rpca_video.pipeline.job import frames_path
 from rpca_video.video import Source, open_source
+from rpca_video.video.paths import frames_path
 from rpca_video.video.readers.reader import Request
 
 STOP_POLL = 0.1  # Seconds between looks at whether to stop, while no frame comes.
@@ -27,6 +29,11 @@ CATCH_UP = 3.0
 # Seconds that the first frame may wait for us. After that a live source's frames are let go by.
 STALE_AFTER = 2.0
 OVERTIME = 1.0  # Seconds that the frames of a duration may be late. A dead source ends after it.
+
+# A frame may wait this many seconds, which rides out a key frame or a burst from the network.
+# Any longer means that the source is faster than we are.
+PATIENCE = 0.25
+MOST_WAITING = 8  # Frames: as many as come in that time at 30 frames/s.
 
 
 class Feed:
@@ -147,3 +154,57 @@ class Feed:
                 arrived = min(now, due) if kind == "file" else now
                 self._backlog.put(Arrival(frame, arrived, due if early else arrived))
                 self._warm.wait()
+
+
+class Arrival(NamedTuple):
+    frame: Frame
+    arrived: float  # On the monotonic clock, like `due`.
+    due: float  # Later than `arrived` if the source sent the frame ahead of its time.
+
+
+class Backlog:
+    """Hands frames on in order while they are fresh, and skips to the newest once they are not."""
+
+    def __init__(self) -> None:
+        self.dropped = 0
+        self.ended = False
+        self._waiting: deque[Arrival] = deque()
+        self._overrun = False
+        self._changed = Condition()
+
+    def put(self, arrival: Arrival) -> None:
+        """Add a frame. One that is ahead of its time waits for room, but only until it is due."""
+        with self._changed:
+            self._changed.wait_for(self._has_room, arrival.due - time.monotonic())
+            if self.ended:
+                return
+            if not self._has_room():
+                self._drop()
+                self._overrun = True
+            self._waiting.append(arrival)
+            self._changed.notify_all()
+
+    def take(self, timeout: float) -> Arrival | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self.ended, timeout)
+            if not self._waiting:
+                return None
+            if self._overrun or time.monotonic() - self._waiting[0].due > PATIENCE:
+                while len(self._waiting) > 1:
+                    self._drop()
+            self._overrun = False
+            self._changed.notify_all()
+            return self._waiting.popleft()
+
+    def end(self) -> None:
+        """Accept no more frames. Those that wait can still be taken."""
+        with self._changed:
+            self.ended = True
+            self._changed.notify_all()
+
+    def _has_room(self) -> bool:
+        return self.ended or len(self._waiting) < MOST_WAITING
+
+    def _drop(self) -> None:
+        self._waiting.popleft()
+        self.dropped += 1

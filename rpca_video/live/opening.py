@@ -16,9 +16,9 @@ import av
 from av.container import InputContainer
 
 from rpca_video.errors import InputError
-from rpca_video.live import cameras, tls
+from rpca_video.live import cameras, transport
 from rpca_video.live.address import Address
-from rpca_video.live.fetcher import Fetcher
+from rpca_video.live.transport import Fetcher
 from rpca_video.options import StreamOptions
 from rpca_video.video.readers.container import DECODER_OPTIONS, LENIENT, SELF_CONTAINED
 
@@ -55,7 +55,7 @@ class Opener:
 
     def no_video(self) -> InputError:
         if self._fetcher.distrust:
-            return tls.CertificateError(self._address, self._fetcher.distrust)
+            return transport.CertificateError(self._address, self._fetcher.distrust)
         remedy = "check that it plays"
         if self._address.kind == "pipe":
             remedy = "send MPEG-TS, Matroska, NUT or Y4M, as an ordinary MP4 cannot be piped"
@@ -81,11 +81,13 @@ class Opener:
 
     def _open_url(self) -> InputContainer:
         url = self._address.target
-        trust = tls.ffmpeg_options(insecure=self._options.insecure)  # Any URL may redirect to TLS.
+        trust = transport.ffmpeg_options(
+            insecure=self._options.insecure
+        )  # Any URL may redirect to TLS.
         if url.startswith("rtsp"):
             # Over UDP, lost packets smear the picture, and every smear would be foreground.
-            transport = {"rtsp_transport": "tcp", "allowed_media_types": "video"}
-            return _open(url, "rtsp", transport | trust, timeout=self._stall)
+            over_tcp = {"rtsp_transport": "tcp", "allowed_media_types": "video"}
+            return _open(url, "rtsp", over_tcp | trust, timeout=self._stall)
         limits = {"format_whitelist": SELF_CONTAINED, "protocol_whitelist": "http,https,tcp,tls"}
         try:
             return _open(url, None, limits | trust, timeout=self._stall)

@@ -16,12 +16,12 @@ from typing import Any
 
 from rpca_video.errors import OutputError
 from rpca_video.live.meter import Status
-from rpca_video.report.document import to_json
-from rpca_video.report.html.pictures import as_jpeg
-from rpca_video.results import pictures
-from rpca_video.separation.step import Step
+from rpca_video.output import pictures
+from rpca_video.output.html.thumbnails import as_jpeg
+from rpca_video.output.report import to_json
+from rpca_video.steps import Step
 from rpca_video.video import Source
-from rpca_video.video.convert import convert, rgb8
+from rpca_video.video.colour import convert, rgb8
 
 HOST = "127.0.0.1"
 # Any other name is a web page that pointed its own domain at this computer. Any port will do,

@@ -18,13 +18,13 @@ from rpca_video.errors import InputError
 from rpca_video.live.address import Address
 from rpca_video.live.connection import UNDECODABLE, Connection
 from rpca_video.live.opening import LoginError
-from rpca_video.live.tls import CertificateError
+from rpca_video.live.transport import CertificateError
 from rpca_video.options import StreamOptions
 from rpca_video.video.colour import Colour, is_full_range, reformat
 from rpca_video.video.levels import with_judged_levels
+from rpca_video.video.readers.container import SMALLEST_STEP, Timeline
+from rpca_video.video.readers.movie import SIZE_CHANGES, Unpacker
 from rpca_video.video.readers.reader import Picture, Reader, Request
-from rpca_video.video.readers.timeline import SMALLEST_STEP, Timeline
-from rpca_video.video.readers.unpacking import SIZE_CHANGES, Unpacker
 
 # Seconds between attempts, doubling from the first: a hiccup costs little, and a camera that is
 # off for a night is not pestered.

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -13,17 +14,17 @@ from itertools import count
 from pathlib import Path
 from threading import Event
 
-from rpca_video.clip import Frame, Pixels
 from rpca_video.errors import writing_to
-from rpca_video.live.durability import Flusher, flush_names
+from rpca_video.frames import Frame, Pixels
 from rpca_video.options import OutputOptions
-from rpca_video.report.document import Report
-from rpca_video.report.frames import FrameTable
-from rpca_video.report.measures import Box, Energy
-from rpca_video.results.outputs import Outputs
-from rpca_video.results.record import FRAMES_NAME
-from rpca_video.separation.step import Step
+from rpca_video.output.measures import Measures
+from rpca_video.output.record import FRAMES_NAME
+from rpca_video.output.report import NOTHING_WRITTEN, SegmentInfo
+from rpca_video.output.staging import flush_to_disk
+from rpca_video.output.writers import FrameTable, Outputs
+from rpca_video.steps import Step
 from rpca_video.video import Source
+from rpca_video.video.paths import frame_name
 
 FLUSH_SECONDS = 1.0  # With the muxer's one-second pieces, a power cut costs about two seconds.
 MOST_CLOSING = 2  # Segments whose encoders may still be finishing. Each holds frames.
@@ -65,9 +66,8 @@ class Recording:
         segment: float | None,
         plate: Callable[[], Pixels],
     ) -> None:
-        self.segments: list[Report] = []
-        self.warnings: list[str] = []
-        self.encoder: Report = {}
+        self.segments: list[SegmentInfo] = []
+        self.written = NOTHING_WRITTEN
         self._folder, self._source, self._options, self._plate = folder, source, options, plate
         self._length = Fraction(str(segment)) if segment else None  # As typed: 0.1 is a tenth.
         self._segment: Segment | None = None
@@ -76,7 +76,7 @@ class Recording:
         self._threads = ThreadPoolExecutor(2, thread_name_prefix="rpca-video-recording")
         self._flushing = self._threads.submit(self._keep_flushing)
 
-    def write(self, step: Step, energy: Energy, box: Box | None) -> None:
+    def write(self, step: Step, measures: Measures) -> None:
         frame, segment, length = step.frame, self._segment, self._length
         with writing_to(self._folder):
             if segment is None or (length and frame.time // length > segment.start // length):
@@ -84,8 +84,8 @@ class Recording:
                 segment = self._segment = self._begin_segment(frame.time)
             local = Frame(frame.index, frame.time - segment.start, lambda: frame.pixels)
             segment.outputs.write(replace(step, frame=local))
-            segment.table.add(frame, energy, box)
-            self.segments[-1]["frames"] += 1
+            segment.table.add(step, measures)
+            self.segments[-1].frames += 1
             while self._closing and (self._closing[0].done() or len(self._closing) > MOST_CLOSING):
                 self._closing.popleft().result()
             if self._flushing.done():
@@ -107,9 +107,9 @@ class Recording:
             table = (folder / FRAMES_NAME).open("w", buffering=1, newline="", encoding="utf-8")
             rows = FrameTable(files.enter_context(table))
             outputs = files.enter_context(Outputs(folder, self._source, self._options))
-            self.warnings, self.encoder = outputs.warnings, dict(outputs.encoder)
+            self.written = outputs.written
             place = folder.relative_to(self._folder)
-            self.segments.append({"folder": place, "start": start, "frames": 0})
+            self.segments.append(SegmentInfo(place, start))
             return Segment(start, outputs, rows, Flusher(folder), files.pop_all())
 
     def _end_segment(self) -> None:
@@ -128,3 +128,37 @@ class Recording:
             if segment := self._segment:
                 segment.flusher.flush()
                 flush_names(self._folder)
+
+
+class Flusher:
+    """Flushes a folder of outputs again and again, but each of its numbered frames only once."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._flushed: Counter[Path] = Counter()
+
+    def flush(self) -> None:
+        for entry in self._folder.iterdir():
+            if entry.is_dir():
+                self._flush_frames(entry)
+            elif os.access(entry, os.W_OK):  # Another program's file must not end a recording.
+                flush_to_disk(entry)
+        flush_names(self._folder)
+
+    def _flush_frames(self, folder: Path) -> None:
+        """The newest frame may still be growing, so the next flush begins with it."""
+        number = max(1, self._flushed[folder])
+        while (frame := folder / frame_name(number)).exists():
+            flush_to_disk(frame)
+            self._flushed[folder], number = number, number + 1
+        flush_names(folder)
+
+
+def flush_names(folder: Path) -> None:
+    """A new file's name is part of its folder. Windows cannot open one, and does not need to."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

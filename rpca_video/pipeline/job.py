@@ -8,17 +8,12 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from rpca_video.evaluation.contents import find_contents
 from rpca_video.options import References, Settings
-from rpca_video.references.contents import find_contents
-from rpca_video.report.document import Report, describe_options, to_json
-from rpca_video.results.existing import finished_report, protect_inputs
-from rpca_video.video import IMAGE_SUFFIXES, is_frame_folder
-from rpca_video.video.paths import files_in
-
-
-def frames_path(path: Path) -> Path:
-    """Return where an input's frames are: a CDnet sequence keeps them in input/."""
-    return path / "input" if is_frame_folder(path / "input") else path
+from rpca_video.output.record import finished_report, protect_inputs
+from rpca_video.output.report import Json, describe_options, to_json
+from rpca_video.video import IMAGE_SUFFIXES
+from rpca_video.video.paths import files_in, frames_path
 
 
 def origin(path: Path, folder: Path) -> str:
@@ -51,7 +46,7 @@ class Job:
         stamps = [(origin(path, self.folder), _stamp(path)) for path in self._reads()]
         return hashlib.sha256(to_json([sorted(options.items()), stamps]).encode()).hexdigest()
 
-    def finished_report(self) -> Report | None:
+    def finished_report(self) -> Json | None:
         """Return the report if the job is done, None if it may run, and raise if it may not."""
         fingerprint = self.fingerprint()
         protect_inputs(self.folder, self.input, self._reads())

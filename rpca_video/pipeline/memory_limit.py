@@ -9,9 +9,9 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from rpca_video.clip import Layout
 from rpca_video.compute.threads import MOST_CODEC_THREADS, MOST_PICTURE_THREADS, thread_count
 from rpca_video.errors import InputError
+from rpca_video.frames import Layout
 from rpca_video.options import OutputOptions
 
 MEGABYTE = 2**20

@@ -2,33 +2,34 @@
 
 from __future__ import annotations
 
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from rpca_video.errors import OutputError, writing_to
+from rpca_video.frames import Progress
 from rpca_video.options import SOLVER_SETTINGS
-from rpca_video.pipeline.job import Job, origin
-from rpca_video.pipeline.run import Material, Run
-from rpca_video.pipeline.warming import compiling_ahead
-from rpca_video.progress import Progress
-from rpca_video.report.document import Report
-from rpca_video.report.frames import FrameTable
-from rpca_video.report.usage import MemoryWatch
-from rpca_video.results.existing import finished_report
-from rpca_video.results.film import Film
-from rpca_video.results.outputs import Outputs
-from rpca_video.results.record import (
+from rpca_video.output.html.thumbnails import Thumbnails
+from rpca_video.output.record import (
     FRAMES_NAME,
     REPORT_NAME,
+    finished_report,
     list_files,
     read_report,
     report_checksum,
     write_report,
 )
-from rpca_video.results.staging import publish, workspace
+from rpca_video.output.report import Json
+from rpca_video.output.staging import publish, workspace
+from rpca_video.output.writers import FrameTable, Outputs
+from rpca_video.pipeline.inputs import Inputs, open_inputs
+from rpca_video.pipeline.job import Job, origin
+from rpca_video.pipeline.run import Run, Sink
+from rpca_video.pipeline.usage import Usage
+from rpca_video.pipeline.warmup import compiling_ahead
 
 
-def produce(job: Job, progress: Progress) -> tuple[Report, bool]:
+def produce(job: Job, progress: Progress) -> tuple[Json, bool]:
     """Return the job's report, and whether this call made the result."""
     # Taken first: an input that changes meanwhile must not pass for done.
     fingerprint = job.fingerprint()
@@ -42,7 +43,7 @@ def produce(job: Job, progress: Progress) -> tuple[Report, bool]:
     return report, True
 
 
-def _make(staged: Path, job: Job, fingerprint: str, progress: Progress) -> Report:
+def _make(staged: Path, job: Job, fingerprint: str, progress: Progress) -> Json:
     identity = {"origin": origin(job.input, job.folder), "fingerprint": fingerprint}
     try:
         report = _fill(staged, job, progress) | identity | {"files": list_files(staged)}
@@ -53,35 +54,33 @@ def _make(staged: Path, job: Job, fingerprint: str, progress: Progress) -> Repor
     return report
 
 
-def _fill(folder: Path, job: Job, progress: Progress) -> Report:
-    references = job.settings.references
-    with MemoryWatch() as memory:
-        material = Material(job.input, references.ignore, references.background, references.missing)
-        run = Run(material, job.settings)
-        film = Film(run.source) if "html" in run.output.write else None
-        separation = job.settings.separation
+def _fill(folder: Path, job: Job, progress: Progress) -> Json:
+    settings, references = job.settings, job.settings.references
+    inputs = Inputs(job.input, references.ignore, references.background, references.missing)
+    with Usage() as usage:
+        with usage.stage("read"):
+            clip = open_inputs(inputs, settings, unrounded="arrays" in settings.output.write)
+        write = (*settings.output.write, *["restored"] * clip.task.incomplete)
+        output = replace(settings.output, write=tuple(dict.fromkeys(write)))
+        run = Run(clip, settings, usage, progress)
+        thumbnails = Thumbnails(clip.source) if "html" in write else None
+        separation = settings.separation
         # A second process would not count against the limit.
         ahead = separation.method not in SOLVER_SETTINGS and separation.max_memory is None
         with (
-            run.within_memory_limit(),
-            compiling_ahead(run.source.layout) if ahead else nullcontext(),
+            run.within_memory_limit(output),
+            compiling_ahead(clip.source.layout) if ahead else nullcontext(),
             (folder / FRAMES_NAME).open("w", newline="", encoding="utf-8") as file,
-            Outputs(folder, run.source, run.output) as outputs,
-            closing(run.steps(progress)) as steps,
+            Outputs(folder, clip.source, output) as outputs,
         ):
-            table = FrameTable(file)
-            for step, energy, box in steps:
-                outputs.write(step)
-                table.add(step.frame, energy, box, step.scene)
-                if film:
-                    film.add(step)
-            with run.stopwatch.stage("write"):
-                outputs.finish(run.plate, run.summary.plates)
-        report = run.report(memory)
-    report["warnings"] += outputs.warnings
-    report["encoder"] |= outputs.encoder
-    if film:
-        from rpca_video.pipeline.page import add_page  # Matplotlib takes a second to load.
+            sinks: list[Sink] = [lambda step, _: outputs.write(step), FrameTable(file).add]
+            run.process([*sinks, thumbnails.add] if thumbnails else sinks)
+            summary = run.summary()
+            with usage.stage("write"):
+                outputs.finish(summary.plate, summary.scene_plates)
+        report = run.report(outputs.written).as_json()
+    if thumbnails:
+        from rpca_video.output.html.page import command_for, write_page  # Matplotlib is slow.
 
-        add_page(folder, job, run, film, report)
+        write_page(folder, report, summary, thumbnails, command_for(report, job.folder.parent))
     return report

@@ -7,41 +7,47 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from rpca_video.clip import Clip, ClipView, Frame, Pixels
-from rpca_video.compute.memory import default_memory
+from rpca_video.compute.limits import default_memory
+from rpca_video.compute.sampling import take_sample
 from rpca_video.compute.threads import parallel_map
+from rpca_video.frames import Clip, ClipView, Frame, Pixels, Progress, no_progress
+from rpca_video.methods import diagnostics
+from rpca_video.methods.sampling import SAMPLE_FRAMES, frames_held
+from rpca_video.missing.interpolation import fill_holes
+from rpca_video.missing.observation import IncompleteClip
 from rpca_video.options import MissingOptions, ReadOptions, SeparationOptions
-from rpca_video.pipeline.incomplete import IncompleteClip
-from rpca_video.pipeline.job import frames_path
-from rpca_video.progress import Progress, no_progress
-from rpca_video.report.document import Report
-from rpca_video.report.ranges import describe_ranges
-from rpca_video.separation import doubts
-from rpca_video.separation.filling import fill_holes
-from rpca_video.separation.sampling import frames_held, take_sample
-from rpca_video.separation.scenes import SceneSearch
-from rpca_video.separation.step import Summary, Task
+from rpca_video.output.report import Json, describe_scenes
+from rpca_video.scenes.segmentation import SceneSearch
+from rpca_video.steps import Task
 from rpca_video.video import Source, open_source
+from rpca_video.video.paths import frames_path
 
 
 def list_scenes(
     path: Path, reading: ReadOptions, options: SeparationOptions, progress: Progress = no_progress
-) -> Report:
+) -> Json:
     """Return the number of scenes, each frame's scene, and their ranges."""
     source = open_source(frames_path(path), planar=True, **asdict(reading))
-    clip, summary = _without_nan(path, source), Summary()
-    search = SceneSearch(Task(clip, progress=progress), options.scenes, summary.warn)
-    sample = take_sample(search.watch(clip.frames()), frames_held(clip.layout, default_memory()))
+    clip = _without_nan(path, source)
+    search = SceneSearch(Task(clip, progress=progress), options.scenes)
+    sample = take_sample(
+        search.watch(clip.frames()), frames_held(clip.layout, default_memory()), SAMPLE_FRAMES
+    )
     scenes = search.conclude()
+    warnings = [*source.warnings, *scenes.warnings]
     if scenes.count == 1 and len(sample) > 1:  # Which may be because the view never rests.
         frames = parallel_map(lambda frame: frame.pixels, sample)
-        if doubts.camera_moves(frames, clip.layout):
-            summary.warn(doubts.CAMERA_MOVES)
+        if diagnostics.camera_moves(frames, clip.layout):
+            warnings.append(diagnostics.CAMERA_MOVES)
     return {
         "scenes": scenes.count,
-        "labels": [stay.scene for stay in scenes.stays for _ in range(stay.start, stay.stop)],
-        "ranges": describe_ranges(scenes.stays, source),
-        "warnings": [*source.warnings, *summary.warnings],
+        "labels": [
+            segment.scene for segment in scenes.segments for _ in range(segment.start, segment.stop)
+        ],
+        "ranges": list(
+            map(asdict, describe_scenes(scenes.segments, source.duration, source.frame_rate).ranges)
+        ),
+        "warnings": warnings,
         "damaged": source.damaged,
     }
 

@@ -1,1 +1,1 @@
-"""What a user knows about a scene: regions to ignore, the empty scene, and the truth."""
+"""The user's masks and pictures of the empty scene, matched to a clip."""

@@ -11,10 +11,9 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rpca_video.clip import Frame, Mask, Pixels
 from rpca_video.errors import InputError
-from rpca_video.references.matching import ClipSize
-from rpca_video.references.reel import Reel
+from rpca_video.frames import Frame, Mask, Pixels
+from rpca_video.references.matching import ClipSize, FrameCursor
 from rpca_video.video import IMAGE_SUFFIXES, Source, open_source
 from rpca_video.video.paths import TIFF_SUFFIXES, files_in
 
@@ -40,7 +39,7 @@ class MaskSeries:
             self.numbers, self._read = [1], lambda _: _read_image(path)
         else:
             self._clip = open_source(path)
-            reel = Reel(self._clip)
+            reel = FrameCursor(self._clip)
             self.numbers = range(1, reel.count + 1)
             self._read = lambda number: _flatten(reel.read(number))
         self._white = _judge_white(map(self._read, self.numbers))
@@ -114,7 +113,7 @@ def _numbered_files(folder: Path) -> dict[int, Path]:
 
 def _read_image(path: Path) -> Pixels:
     """Unlike a frame, a mask keeps its alpha, which may be all there is to it."""
-    from rpca_video.video.readers.images import exif_orientation  # Slow to import.
+    from rpca_video.video.readers.images import exif_orientation
 
     data = np.fromfile(path, np.uint8)
     image = cv2.imdecode(data, cv2.IMREAD_UNCHANGED) if data.size else None

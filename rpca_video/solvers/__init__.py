@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from rpca_video.errors import InputError
 from rpca_video.options import SOLVER_SETTINGS, SolverOptions
 from rpca_video.solvers.driver import solve
-from rpca_video.solvers.result import Decomposition
+from rpca_video.solvers.problem import Decomposition
 
 __all__ = ["Decomposition", "decompose", "solve"]
 

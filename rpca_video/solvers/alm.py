@@ -19,8 +19,7 @@ import numpy as np
 
 from rpca_video.options import SolverOptions, stopping_rule
 from rpca_video.solvers.lagrangian import Iteration, Variant
-from rpca_video.solvers.problem import Problem
-from rpca_video.solvers.result import Iterate
+from rpca_video.solvers.problem import Iterate, Problem
 from rpca_video.solvers.workspace import (
     DOUBLE_RESOLUTION,
     SINGLE_RESIDUAL,

@@ -12,11 +12,8 @@ from rpca_video.compute.threads import serial_blas
 from rpca_video.errors import InputError
 from rpca_video.options import COMPLETING_SOLVERS, SolverOptions, cannot_complete, stopping_rule
 from rpca_video.solvers.alm import iterate_alm, iterate_completion
-from rpca_video.solvers.apg import iterate_apg
-from rpca_video.solvers.ist import iterate_ist
-from rpca_video.solvers.pca import iterate_pca
-from rpca_video.solvers.problem import Problem
-from rpca_video.solvers.result import Decomposition, Iterate
+from rpca_video.solvers.baselines import iterate_apg, iterate_ist, iterate_pca
+from rpca_video.solvers.problem import Decomposition, Iterate, Problem
 from rpca_video.solvers.rirpca import iterate_rirpca
 
 

@@ -11,9 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rpca_video.compute.blocks import Array
+from rpca_video.compute.blocks import Array, Scalar, Target
 from rpca_video.compute.jit import kernel
-from rpca_video.compute.shrinkage import Target
 from rpca_video.solvers.workspace import Workspace
 
 RELAXATION = 1.5  # Over-relaxed steps (Eckstein and Bertsekas 1992); 1.8 oscillates.
@@ -36,9 +35,11 @@ class Variant:
 
 
 @kernel
-def _write_target(data: Array, state: Array, free: Array | None, cuts: Array, out: Array) -> None:
+def _write_target(
+    data: Array, state: Array, free: Array | None, full_cut: Scalar, out: Array
+) -> None:
     """Overwrite `out` with D - S + Y / mu."""
-    full_cut, zero = cuts
+    zero = data.dtype.type(0)
     data, state, out = data.ravel(), state.ravel(), out.ravel()
     for i in range(data.size):
         cut = full_cut
@@ -50,10 +51,16 @@ def _write_target(data: Array, state: Array, free: Array | None, cuts: Array, ou
 
 @kernel
 def _update(
-    data: Array, low_rank: Array, state: Array, free: Array | None, settings: Array
+    data: Array,
+    low_rank: Array,
+    state: Array,
+    free: Array | None,
+    full_cut: Scalar,
+    shrink: Scalar,
+    relaxation: Scalar,
 ) -> tuple[float, float, float, float]:
     """Step S and Y in `state`. Return |R|_F^2, |R|_1, |S|_1 and |S|_0, with R = D - L - S."""
-    full_cut, shrink, relaxation, zero, one = settings
+    zero, one = data.dtype.type(0), data.dtype.type(1)
     data, low_rank, state = data.ravel(), low_rank.ravel(), state.ravel()
     squares = absolutes = sparse_sum = support = zero
     for i in range(data.size):
@@ -91,9 +98,9 @@ class Iteration:
     def _target(self) -> Target:
         """It holds no reference to `self`: a cycle would keep the matrices alive."""
         data, state, free = self._space.data, self._state, self._free
-        cuts = self.cut * self._variant.stiffness, 0
+        cut = self.cut * self._variant.stiffness
         return lambda block, out: _write_target(
-            data[block], state[block], free[block], np.array(cuts, out.dtype), out
+            data[block], state[block], free[block], out.dtype.type(cut), out
         )
 
     def step(self, growth: float, *, coast: bool) -> Array:
@@ -102,13 +109,15 @@ class Iteration:
         relaxation = variant.relaxation
         if coast or space.shrinker.coasting:
             relaxation = RELAXATION_BEFORE_COASTING if coast else 1.0
-        settings = space.scalars(cut * variant.stiffness, 1 / growth, relaxation, 0, 1)
+        full_cut, shrink, relaxed = space.scalars(cut * variant.stiffness, 1 / growth, relaxation)
 
         def update(block: int) -> tuple[float, ...]:
             low_rank, state = space.shrinker.low_rank[block], self._state[block]
             if variant.refit is not None:
                 variant.refit(block, low_rank, state, cut)
-            return _update(space.data[block], low_rank, state, self._free[block], settings)
+            return _update(
+                space.data[block], low_rank, state, self._free[block], full_cut, shrink, relaxed
+            )
 
         self.cut /= growth
         return space.shrinker.step(cut / space.problem.lam, update, self._target(), coast=coast)

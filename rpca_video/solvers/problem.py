@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from rpca_video.compute.blocks import Array, Blocking
-from rpca_video.compute.spacing import evenly_spaced
+from rpca_video.compute.sampling import evenly_spaced
 from rpca_video.errors import InputError
 
 OFFSET_COLUMNS = 31  # A row's offset is the median of this many entries: near enough, and cheap.
@@ -138,3 +140,42 @@ class Problem:
             observed = True if self.missing is None else ~self.missing[block].T
             np.copyto(self._tall(restored)[span], self._matrix[span], where=observed)
         return restored
+
+
+@dataclass(frozen=True)
+class Iterate:
+    """A solver's state after one step; valid until it takes the next."""
+
+    residual: float
+    singular_values: Array  # Of the low-rank part, in the problem's units.
+    parts: Callable[[], tuple[Array, Array]]  # Gives (low rank, sparse) and ends the solver.
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """A matrix as `low_rank + sparse`."""
+
+    low_rank: Array
+    sparse: Array
+    singular_values: Array  # Those of `low_rank` above zero, descending.
+    converged: bool
+    history: tuple[float, ...]  # The residual after each iteration.
+    _restored: Array | None = None
+
+    @property
+    def restored(self) -> Array:
+        """The matrix, with `low_rank + sparse` in its missing entries."""
+        return self.low_rank + self.sparse if self._restored is None else self._restored
+
+    @property
+    def rank(self) -> int:
+        return len(self.singular_values)
+
+    @property
+    def iterations(self) -> int:
+        return len(self.history)
+
+    @property
+    def residual(self) -> float:
+        """The Frobenius norm of `matrix - low_rank - sparse`, relative to the matrix's."""
+        return self.history[-1] if self.history else 0.0

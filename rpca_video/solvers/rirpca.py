@@ -10,13 +10,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rpca_video.compute.blocks import Array
+from rpca_video.compute.blocks import Array, Scalar
 from rpca_video.compute.jit import kernel
 from rpca_video.options import DEFAULT_TAU, SolverOptions
 from rpca_video.solvers.alm import iterate_variant
 from rpca_video.solvers.lagrangian import Variant
-from rpca_video.solvers.problem import Problem
-from rpca_video.solvers.result import Iterate
+from rpca_video.solvers.problem import Iterate, Problem
 from rpca_video.solvers.workspace import Workspace
 
 FIRST_PENALTY, PENALTY_GROWTH = 1.25, 1.1  # The paper's; the first is over the spectral norm.
@@ -25,7 +24,13 @@ MIN_SPREAD = 1e-6  # Of the largest value: a constant matrix has none to divide 
 
 @kernel
 def _smooth(
-    data: Array, low_rank: Array, state: Array, missing: Array, offset: Array, settings: Array
+    data: Array,
+    low_rank: Array,
+    state: Array,
+    missing: Array,
+    offset: Array,
+    cut: Scalar,
+    weight: Scalar,
 ) -> None:
     """Overwrite the missing entries of `data`, (frames, pixels), with their best values.
 
@@ -34,7 +39,7 @@ def _smooth(
     It carries one minus the usual ratio, so that a large w causes no cancellation.
     `offset` is what each frame is stored relative to.
     """
-    cut, weight, zero, one = settings
+    zero, one = data.dtype.type(0), data.dtype.type(1)
     frames, pixels = data.shape
     slack = np.zeros((frames + 1, pixels), data.dtype)
     carried = np.zeros(pixels, data.dtype)
@@ -68,8 +73,8 @@ def iterate_rirpca(problem: Problem, options: SolverOptions) -> Iterator[Iterate
         if missing is not None:
             blocks = space.data[block], low_rank, state, missing[block]
             data, low_rank, state, gaps = (b.T if problem.transposed else b for b in blocks)
-            settings = space.scalars(cut, 2 * tau_per_lambda * cut, 0, 1)
-            _smooth(data, low_rank, state, gaps, offset.astype(space.dtype), settings)
+            typed_cut, weight = space.scalars(cut, 2 * tau_per_lambda * cut)
+            _smooth(data, low_rank, state, gaps, offset.astype(space.dtype), typed_cut, weight)
 
     first_cut = problem.lam * problem.spectral_norm() / FIRST_PENALTY
     variant = Variant(first_cut, PENALTY_GROWTH, relaxation=1.0, refit=refit)

@@ -6,8 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rpca_video.compute.blocks import Array
-from rpca_video.compute.shrinkage import Shrinker, Target
+from rpca_video.compute.blocks import Array, Shrinker, Target
 from rpca_video.solvers.problem import Problem
 
 SMALL_ENTRIES = 10_000  # Up to here, iterations cost next to nothing in any precision.

@@ -10,8 +10,7 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from rpca_video.synth.canvas import Canvas, Paint, shade
-from rpca_video.synth.street import NEAR_PAVEMENT, ROAD
+from rpca_video.synth.drawing import NEAR_PAVEMENT, ROAD, Paint, Painter, shade
 
 # Shares of the clip at which the van comes in, has stopped, drives on and is gone.
 VAN_SCHEDULE = 0.08, 0.30, 0.58, 0.80
@@ -25,7 +24,7 @@ _GLASS = 48, 66, 84
 
 @dataclass(frozen=True)
 class Actor:
-    draw: Callable[[Canvas, float], None]  # Also given the distance covered, for legs and wheels.
+    draw: Callable[[Painter, float], None]  # Also given the distance covered, for legs and wheels.
     position: Callable[[float], float]  # From seconds to scene units.
     ground: float
     size: float
@@ -63,53 +62,53 @@ def cast(span: float, seconds: float, random: Generator) -> list[Actor]:
     return sorted(actors, key=lambda actor: actor.ground)
 
 
-def _person(canvas: Canvas, distance: float, coat: Paint, skin: Paint) -> None:
+def _person(painter: Painter, distance: float, coat: Paint, skin: Paint) -> None:
     trousers = 46, 52, 72
     for side, light in (math.pi, 0.75), (0.0, 1.0):
         phase = distance / 16 + side
         swing, lift = math.sin(phase), max(0.0, math.cos(phase))
         knee, foot = (11 * swing + 6 * lift, 28), (20 * swing, 4 + 5 * lift)
-        canvas.stroke((0, 54), knee, 12, shade(trousers, light))
-        canvas.stroke(knee, foot, 9, shade(trousers, light))
-        canvas.stroke(foot, (foot[0] + 7, foot[1] - 1), 7, (30, 26, 26))
+        painter.stroke((0, 54), knee, 12, shade(trousers, light))
+        painter.stroke(knee, foot, 9, shade(trousers, light))
+        painter.stroke(foot, (foot[0] + 7, foot[1] - 1), 7, (30, 26, 26))
         if not side:
-            canvas.stroke((0, 58), (1, 84), 22, coat)
-        canvas.disc((3 - 17 * swing, 54), 4, skin)
-        canvas.stroke((1, 86), (2 - 15 * swing, 60), 8, shade(coat, 0.8 * light))
-    canvas.disc((1, 106), 10, (52, 38, 30))
-    canvas.disc((4, 103), 8, skin)
+            painter.stroke((0, 58), (1, 84), 22, coat)
+        painter.disc((3 - 17 * swing, 54), 4, skin)
+        painter.stroke((1, 86), (2 - 15 * swing, 60), 8, shade(coat, 0.8 * light))
+    painter.disc((1, 106), 10, (52, 38, 30))
+    painter.disc((4, 103), 8, skin)
 
 
-def _car(canvas: Canvas, distance: float, paint: Paint) -> None:
+def _car(painter: Painter, distance: float, paint: Paint) -> None:
     roof = [(-104, 56), (-74, 92), (22, 94), (62, 60)]
-    canvas.polygon([(-128, 16), (-130, 50), *roof, (120, 50), (130, 36), (128, 16)], paint)
-    canvas.box(-128, 15, 256, 12, shade(paint, 0.6))
-    canvas.box(-124, 47, 238, 3, shade(paint, 1.2))
-    canvas.polygon([(-88, 60), (-68, 86), (-28, 87), (-28, 60)], _GLASS)
-    canvas.polygon([(-21, 60), (-21, 87), (19, 87), (50, 60)], shade(_GLASS, 1.3))
-    canvas.box(-25, 26, 1, 34, shade(paint, 0.6))
-    _lights_and_wheels(canvas, distance)
+    painter.polygon([(-128, 16), (-130, 50), *roof, (120, 50), (130, 36), (128, 16)], paint)
+    painter.box(-128, 15, 256, 12, shade(paint, 0.6))
+    painter.box(-124, 47, 238, 3, shade(paint, 1.2))
+    painter.polygon([(-88, 60), (-68, 86), (-28, 87), (-28, 60)], _GLASS)
+    painter.polygon([(-21, 60), (-21, 87), (19, 87), (50, 60)], shade(_GLASS, 1.3))
+    painter.box(-25, 26, 1, 34, shade(paint, 0.6))
+    _lights_and_wheels(painter, distance)
 
 
-def _van(canvas: Canvas, distance: float) -> None:
+def _van(painter: Painter, distance: float) -> None:
     paint = 242, 186, 40
     front = [(62, 128), (98, 76), (126, 64), (130, 16)]
-    canvas.polygon([(-130, 16), (-130, 122), (-124, 128), *front], paint)
-    canvas.box(-130, 15, 260, 13, (58, 58, 62))
-    canvas.box(-130, 52, 150, 9, (190, 50, 44))
-    canvas.disc((-56, 92), 20, (250, 244, 228))
-    canvas.box(-67, 83, 22, 18, (150, 100, 58))
-    canvas.polygon([(30, 78), (30, 118), (58, 118), (86, 78)], _GLASS)
-    canvas.box(21, 28, 1, 96, shade(paint, 0.6))
-    _lights_and_wheels(canvas, distance)
+    painter.polygon([(-130, 16), (-130, 122), (-124, 128), *front], paint)
+    painter.box(-130, 15, 260, 13, (58, 58, 62))
+    painter.box(-130, 52, 150, 9, (190, 50, 44))
+    painter.disc((-56, 92), 20, (250, 244, 228))
+    painter.box(-67, 83, 22, 18, (150, 100, 58))
+    painter.polygon([(30, 78), (30, 118), (58, 118), (86, 78)], _GLASS)
+    painter.box(21, 28, 1, 96, shade(paint, 0.6))
+    _lights_and_wheels(painter, distance)
 
 
-def _lights_and_wheels(canvas: Canvas, distance: float) -> None:
-    canvas.box(116, 38, 12, 9, (255, 246, 210))
-    canvas.box(-130, 38, 8, 12, (170, 24, 24))
+def _lights_and_wheels(painter: Painter, distance: float) -> None:
+    painter.box(116, 38, 12, 9, (255, 246, 210))
+    painter.box(-130, 38, 8, 12, (170, 24, 24))
     radius = 22
     for x in -78, 80:
-        canvas.disc((x, radius), radius, (26, 26, 28))
-        canvas.disc((x, radius), 12, (186, 190, 196))
+        painter.disc((x, radius), radius, (26, 26, 28))
+        painter.disc((x, radius), 12, (186, 190, 196))
         for angle in np.linspace(0, 2 * np.pi, 5, endpoint=False) - distance / radius:
-            canvas.disc((x + 7 * np.cos(angle), radius + 7 * np.sin(angle)), 2, (70, 72, 76))
+            painter.disc((x + 7 * np.cos(angle), radius + 7 * np.sin(angle)), 2, (70, 72, 76))

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from fractions import Fraction
 from numbers import Integral
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from rpca_video.clip import Mask, Pixels
-from rpca_video.errors import OptionError
+from rpca_video.errors import OptionError, writing_to
+from rpca_video.frames import Mask, Pixels
 from rpca_video.options import require_positive
+from rpca_video.output.permissions import inherit_permissions
 from rpca_video.synth.actors import cast
-from rpca_video.synth.canvas import SCENE_HEIGHT, Canvas
-from rpca_video.synth.street import SHADOW_AXES, SHADOW_DEPTH, render_street
+from rpca_video.synth.drawing import SCENE_HEIGHT, SHADOW_AXES, SHADOW_DEPTH, Painter, render_street
+from rpca_video.video import array_source, open_writer
 
 DEFAULT_WIDTH, DEFAULT_HEIGHT, DEFAULT_FRAMES = 480, 270, 200
 FRAME_RATE = 25
@@ -28,7 +33,7 @@ _MOST_OVERSAMPLING = 3
 _SHAKE_HERTZ = 0.7, 1.9, 4.3  # A pole in the wind: sway with some rattle on top.
 
 
-class Shot(NamedTuple):
+class LabelledFrame(NamedTuple):
     """One frame and the truth about it. Pictures are (height, width, 3) uint8 RGB."""
 
     frame: Pixels
@@ -37,7 +42,7 @@ class Shot(NamedTuple):
 
 
 class Scene:
-    """A sequence of shots, each drawn when it is asked for and the same every time."""
+    """A sequence of frames, each drawn when it is asked for and the same every time."""
 
     def __init__(self, width: int, height: int, frames: int, seed: int, shake: float) -> None:
         self._size, self._frames, self._seed, self._shake = (width, height), frames, seed, shake
@@ -52,10 +57,10 @@ class Scene:
     def __len__(self) -> int:
         return self._frames
 
-    def __iter__(self) -> Iterator[Shot]:
+    def __iter__(self) -> Iterator[LabelledFrame]:
         return (self[index] for index in range(self._frames))
 
-    def __getitem__(self, index: int) -> Shot:
+    def __getitem__(self, index: int) -> LabelledFrame:
         index = range(self._frames)[index]
         time = index / FRAME_RATE
         cloud = _CLOUD_COVER * float(np.interp(index / self._frames, CLOUD_SCHEDULE, (0, 1, 1, 0)))
@@ -69,17 +74,17 @@ class Scene:
         frame += actors[..., :3] * np.float32(1 - cloud / 4)  # Already weighted by their cover.
         random = np.random.default_rng([self._seed, 1 + index])
         frame += NOISE_LEVELS * random.standard_normal(frame.shape, np.float32)
-        return Shot(frame.round().clip(0, 255).astype(np.uint8), background, cover > 127)
+        return LabelledFrame(frame.round().clip(0, 255).astype(np.uint8), background, cover > 127)
 
     def _draw_actors(self, time: float) -> tuple[Pixels, Pixels]:
         """Return the actors as RGBA and their shadows as gray."""
-        actors = Canvas.on(np.zeros((*self._drawn_shape, 4), np.uint8))
-        shadows = Canvas.on(np.zeros(self._drawn_shape, np.uint8), ink=[255])
+        actors = Painter.on(np.zeros((*self._drawn_shape, 4), np.uint8))
+        shadows = Painter.on(np.zeros(self._drawn_shape, np.uint8), ink=[255])
         for actor in self._actors:
             x = actor.position(time)
             stretch = np.diag([actor.direction * actor.size, actor.size])
-            for canvas, axes in (shadows, SHADOW_AXES), (actors, ((1, 0), (0, -1))):
-                placed = canvas.placed((x, actor.ground), stretch @ axes)
+            for painter, axes in (shadows, SHADOW_AXES), (actors, ((1, 0), (0, -1))):
+                placed = painter.placed((x, actor.ground), stretch @ axes)
                 actor.draw(placed, x * actor.direction / actor.size)
         soft = cv2.GaussianBlur(self._shrink(shadows.image), (0, 0), self._size[1] / 400)
         return self._shrink(actors.image), soft
@@ -116,3 +121,43 @@ def make_scene(
     if not 0 <= shake <= min(width, height):
         raise OptionError(f"shake must be from 0 to {min(width, height)} pixels, not {shake!r}")
     return Scene(width, height, frames, seed, shake)
+
+
+def write_scene(
+    folder: Path,
+    *,
+    width: int = DEFAULT_WIDTH,
+    height: int = DEFAULT_HEIGHT,
+    frames: int = DEFAULT_FRAMES,
+    seed: int = 0,
+    shake: float = 0.0,
+    on_frame: Callable[[], object] = lambda: None,
+) -> list[Path]:
+    """Write clip.mp4 and the lossless background.mkv and mask.mkv; return their paths.
+
+    Files of those names are replaced, once all three new ones are whole.
+    """
+    scene = make_scene(width=width, height=height, frames=frames, seed=seed, shake=shake)
+    if width % 2 or height % 2:  # Padding would leave the clip larger than its truth.
+        raise OptionError(f"width and height must be even for H.264, not {width}×{height}")
+    source = array_source(scene[0].frame[None], fps=FRAME_RATE)
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".synth-", dir=folder) as name:
+            draft, layout = Path(name), source.layout
+            with (
+                open_writer(draft, "clip", "mp4", source, layout) as clip,
+                open_writer(draft, "background", "mkv", source, layout) as background,
+                open_writer(draft, "mask", "mkv", source, replace(layout, kind="gray")) as mask,
+            ):
+                for index, drawn in enumerate(scene):
+                    time = Fraction(index, FRAME_RATE)
+                    clip.write(drawn.frame, time)
+                    background.write(drawn.background, time)
+                    mask.write(drawn.mask * np.uint8(255), time)
+                    on_frame()
+            drafts = [out.path for out in (clip, background, mask)]
+            for file in drafts:
+                if (folder / file.name).exists():
+                    inherit_permissions(file, folder / file.name)
+            return [file.replace(folder / file.name) for file in drafts]

@@ -1,16 +1,20 @@
-"""Black and white for showing data that does not state them."""
+"""Black and white for showing data that does not state them, and a PNG that records them."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+import struct
+import zlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from rpca_video.clip import Layout, Pixels
-from rpca_video.signal_range import measure_signal_range
+from rpca_video.compute.signal_range import measure_signal_range
+from rpca_video.frames import FLOAT32, UINT16, Layout, Pixels
 
 SAMPLED_FRAMES = 9  # Spread over the clip: enough to get past a fade or a closed shutter.
 _SENSOR_WHITES = tuple(2.0**bits - 1 for bits in (8, 10, 12, 14, 16))
@@ -20,6 +24,10 @@ _OVERSHOOT = 0.25
 _FAINTEST = 1 / 16
 _STRAY = 3.0  # Pixels this many spans beyond all the others are faults, if they are lone or stuck.
 _PEDESTAL = 3.0  # Data this many of its spans from 0 is on a pedestal, as a thermal camera's is.
+
+WHITE_16 = 65535.0
+_KEYWORD = "rpca-video range"
+_HEADER_BYTES = 33  # PNG's signature and its IHDR chunk.
 
 
 def with_judged_levels(layout: Layout, frames: Iterable[Pixels], *, counts: bool) -> Layout:
@@ -75,3 +83,29 @@ def _round_range(low: float, high: float, counts: bool) -> tuple[float, float]:
     if in_16_bits:
         return 0.0, next(white for white in _SENSOR_WHITES if high <= white)
     return (min(low, 0.0), max(high, 0.0)) if low or high else (0.0, 1.0)
+
+
+class ContrastStretch(NamedTuple):
+    """The values that are stored as 0 and as 65535, and their type."""
+
+    black: float
+    white: float
+    dtype: np.dtype[Any]
+
+    @classmethod
+    def of(cls, text_chunks: Mapping[Any, Any]) -> ContrastStretch | None:
+        with suppress(KeyError, ValueError):
+            black, white, kind = text_chunks[_KEYWORD].split()
+            return cls(float(black), float(white), UINT16 if kind == "uint16" else FLOAT32)
+        return None
+
+    def noted_in(self, png: bytes) -> bytes:
+        """Return the file with a tEXt chunk; OpenCV writes none, and Pillow no 16-bit colour."""
+        text = f"{_KEYWORD}\0{float(self.black)!r} {float(self.white)!r} {self.dtype.name}".encode()
+        chunk = b"tEXt" + text
+        framed = struct.pack(">I", len(text)) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        return png[:_HEADER_BYTES] + framed + png[_HEADER_BYTES:]
+
+    def undo(self, stored: Pixels) -> Pixels:
+        values = self.black + stored * ((self.white - self.black) / WHITE_16)
+        return np.asarray(values if self.dtype == FLOAT32 else np.rint(values), self.dtype)

@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike
 
 from rpca_video.errors import InputError
 from rpca_video.video.paths import IMAGE_SUFFIXES, TIFF_SUFFIXES, files_in
-from rpca_video.video.readers.arrays import array_stack, npy_stack
 from rpca_video.video.readers.movie import MovieReader
 from rpca_video.video.readers.reader import Reader, Request
-from rpca_video.video.readers.stack import StackReader
+from rpca_video.video.readers.stack import StackReader, array_stack, npy_stack
 from rpca_video.video.source import Source
 
 

@@ -57,3 +57,8 @@ def is_frame_folder(path: Path) -> bool:
         if any(map(is_stack, {tiffs[0], tiffs[len(tiffs) // 2], tiffs[-1]})):
             images -= len(tiffs)
     return images > 2 * (len(files) - images)
+
+
+def frames_path(path: Path) -> Path:
+    """Return where an input's frames are: a CDnet sequence keeps them in input/."""
+    return path / "input" if is_frame_folder(path / "input") else path

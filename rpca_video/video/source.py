@@ -10,9 +10,9 @@ from fractions import Fraction
 from functools import cached_property, partial
 from pathlib import Path
 
-from rpca_video.clip import Frame, Layout, Pixels
 from rpca_video.errors import InputError
-from rpca_video.video.convert import convert, unpacked
+from rpca_video.frames import Frame, Layout, Pixels
+from rpca_video.video.colour import convert, unpacked
 from rpca_video.video.readers.reader import Reader, as_rate
 
 _ROUNDING = Fraction(1, 2000)  # Seconds. Matroska and users both round times to milliseconds.

@@ -7,8 +7,7 @@ import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rpca_video.batch.discovery import Input, find_inputs
-from rpca_video.batch.naming import name_results
+from rpca_video.batch.discovery import Input, find_inputs, name_results
 from rpca_video.options import BatchOptions
 from tests.application import write_images, write_video
 

@@ -10,12 +10,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from rpca_video.batch import cluster
+from rpca_video.batch import workers
 from rpca_video.batch.run import Batch
+from rpca_video.frames import no_progress
 from rpca_video.options import BatchOptions, Settings
+from rpca_video.output.staging import workspace
 from rpca_video.pipeline.job import Job
-from rpca_video.progress import no_progress
-from rpca_video.results.staging import workspace
 from tests.application import COMMAND, contents, names, read_report, write_video
 
 PATIENCE = 300  # Seconds after which a wait counts as a hang.
@@ -146,7 +146,7 @@ def test_a_cluster_finishes_the_batch_although_a_worker_is_lost(command):
 # On a worker: b.mp4 ends the process, and a.mp4 lasts until then if b.mp4 is beside it.
 DEADLY_CLIP = """
 import os, threading
-from rpca_video.batch import cluster
+from rpca_video.batch import workers
 from rpca_video.batch.outcome import Outcome
 
 def dask_setup(worker):
@@ -160,7 +160,7 @@ def dask_setup(worker):
             job.input.with_name("struck").touch()
             os._exit(1)
         return Outcome(job.input, job.folder, "done")
-    cluster.attempt_within = attempt
+    workers.attempt_within = attempt
 """
 
 
@@ -174,7 +174,7 @@ def test_a_clip_that_kills_its_dask_worker_does_not_fail_the_one_beside_it(here)
         dask.config.set({"distributed.scheduler.allowed-failures": 0}),
         LocalCluster(host="127.0.0.1", dashboard_address=None, **size) as local,
     ):
-        outcomes = list(cluster.run_on_cluster(jobs, local.scheduler_address))
+        outcomes = list(workers.run_on_cluster(jobs, local.scheduler_address))
 
     assert sorted((each.input.stem, each.status) for each in outcomes) == [
         ("a", "done"),
@@ -183,7 +183,7 @@ def test_a_clip_that_kills_its_dask_worker_does_not_fail_the_one_beside_it(here)
 
 
 def test_an_absent_scheduler_is_one_line(command, hopping_video, monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_TIMEOUT", 0.2)
+    monkeypatch.setattr(workers, "CONNECT_TIMEOUT", 0.2)
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"

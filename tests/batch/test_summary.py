@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from rpca_video.batch import run
-from rpca_video.batch.attempt import attempt
-from rpca_video.batch.index import update_index
+from rpca_video.batch.outcome import attempt
+from rpca_video.output.html.index import update_index
 from tests.application import names, write_video
 
 SUMMARY, INDEX = Path("separated/summary.csv"), Path("separated/index.html")

@@ -8,7 +8,6 @@ import pytest
 from rpca_video.options import Settings
 from rpca_video.pipeline import produce
 from rpca_video.pipeline.job import Job
-from rpca_video.results import existing
 from tests.application import contents, names, read_report, write_images, write_video
 
 pytestmark = pytest.mark.usefixtures("hopping_video")
@@ -174,7 +173,7 @@ def test_an_edit_made_while_the_result_is_made_again_is_kept(command, monkeypatc
 def test_an_untouched_result_is_skipped_without_being_read(command, monkeypatch):
     command(*MASKS)
     command(*MASKS, "--overwrite")
-    monkeypatch.delattr(existing, "file_checksum")
+    monkeypatch.delattr("rpca_video.output.record.file_checksum")
 
     assert "skipped" in command(*MASKS).out
 

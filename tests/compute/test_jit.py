@@ -8,7 +8,7 @@ PROGRAM = """
 import logging, sys
 import numpy as np
 {prelude}
-from rpca_video.separation.model.seams import distance
+from rpca_video.background.boundary import distance
 logging.basicConfig(level=logging.INFO)
 print(distance(np.zeros((3, 1, 1), "f"), np.ones((3, 1, 1), "f")), "numba.np.linalg" in sys.modules)
 """

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from rpca_video.compute import cgroups, threads
+from rpca_video.compute import limits, threads
 from rpca_video.compute.threads import map_ahead, map_rows, serial_blas
 
 
@@ -38,10 +38,10 @@ def test_a_container_s_quota_limits_the_threads(tmp_path, monkeypatch, groups, f
     for name, text in (files | {"groups": groups}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    monkeypatch.setattr(cgroups, "MOUNT", tmp_path)
-    monkeypatch.setattr(cgroups, "MEMBERSHIPS", tmp_path / "groups")
+    monkeypatch.setattr(limits, "CGROUP_MOUNT", tmp_path)
+    monkeypatch.setattr(limits, "CGROUP_MEMBERSHIPS", tmp_path / "groups")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
-    monkeypatch.setattr(threads, "_cpu_quota", cgroups.cpu_quota)
+    monkeypatch.setattr(threads, "_cpu_quota", limits.cpu_quota)
     monkeypatch.setattr(threads, "_limit", None)
     assert threads.thread_count() == cores
 

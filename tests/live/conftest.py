@@ -1,11 +1,11 @@
 import pytest
 
-from rpca_video.live import backlog, feed
+from rpca_video.live import feed
 
 
 @pytest.fixture
 def patient(monkeypatch):
     """No frame is dropped, however busy the machine is."""
-    monkeypatch.setattr(backlog, "PATIENCE", 3600)
-    monkeypatch.setattr(backlog, "MOST_WAITING", 1000)
+    monkeypatch.setattr(feed, "PATIENCE", 3600)
+    monkeypatch.setattr(feed, "MOST_WAITING", 1000)
     monkeypatch.setattr(feed, "OVERTIME", 60)

@@ -12,7 +12,7 @@ import av
 import numpy as np
 
 from rpca_video.live.address import parse_address
-from rpca_video.live.stream import Audience, Stream
+from rpca_video.live.stream import Callbacks, Stream
 from rpca_video.options import SeparationOptions, Settings, StreamOptions
 from tests.application import COMMAND
 
@@ -78,7 +78,7 @@ class Running(threading.Thread):
     def __init__(self, source, **options):
         super().__init__()
         self.notes, self.warnings, self.stop = [], [], threading.Event()
-        audience = Audience(self.stop.is_set, self.notes.append, self.warnings.append)
+        audience = Callbacks(self.stop.is_set, self.notes.append, self.warnings.append)
         settings = Settings(separation=SeparationOptions("online"))
         self.stream = Stream(parse_address(source), settings, StreamOptions(**options), audience)
 

@@ -5,8 +5,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from rpca_video.clip import Frame
-from rpca_video.live.backlog import MOST_WAITING, Arrival, Backlog
+from rpca_video.frames import Frame
+from rpca_video.live.feed import MOST_WAITING, Arrival, Backlog
 from rpca_video.live.meter import Durations
 
 HOUR = 3600

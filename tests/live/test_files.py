@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rpca_video.live import durability, stream
-from rpca_video.separation.online.tracker import Tracker
+from rpca_video.live import stream
+from rpca_video.methods.online import OnlineModel
 from tests.application import (
     contents,
     names,
@@ -53,9 +53,9 @@ def test_the_known_scene_and_the_ignored_region_are_used(command, hopping, hoppi
 
 
 def test_a_slow_separation_drops_frames_and_keeps_true_time(command, hopping, monkeypatch):
-    update = Tracker.update
-    monkeypatch.setattr(stream, "rehearse", lambda *_: None)
-    monkeypatch.setattr(Tracker, "update", lambda *given: time.sleep(0.1) or update(*given))
+    update = OnlineModel.update
+    monkeypatch.setattr(stream, "warm_up", lambda *_: None)
+    monkeypatch.setattr(OnlineModel, "update", lambda *given: time.sleep(0.1) or update(*given))
     write_video("clip.mp4", looped(hopping, 60))
     done = command("stream", "clip.mp4", *FAST)
 
@@ -103,7 +103,9 @@ def test_every_live_output_is_written_at_an_odd_size(command, hopping_video, pat
 
 def test_files_reach_the_disk_while_they_are_recorded(here, hopping, monkeypatch):
     flushed = set()
-    monkeypatch.setattr(durability, "flush_to_disk", lambda file: flushed.add(file.name))
+    monkeypatch.setattr(
+        "rpca_video.live.recording.flush_to_disk", lambda file: flushed.add(file.name)
+    )
     with Running(str(write_video("clip.mp4", looped(hopping, 600)))) as running:
         wait_until(lambda: flushed >= {"background.mp4", "foreground.mp4", "frames.csv"})
         assert running.is_alive()

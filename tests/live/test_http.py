@@ -162,7 +162,7 @@ def test_a_slow_start_connects_once_and_begins_with_a_fresh_frame(server, comman
 
     monkeypatch.setattr(connection.Connection, "frames", watched)
     monkeypatch.setattr(feed, "STALE_AFTER", 0)
-    monkeypatch.setattr(stream, "rehearse", lambda *_: wait_until(lambda: len(seen) > 50))
+    monkeypatch.setattr(stream, "warm_up", lambda *_: wait_until(lambda: len(seen) > 50))
     done = command("stream", server.url, "--duration", 0.3, "--json")
 
     assert len(server.visits) == 2  # A connection is first asked for its login.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rpca_video as rv
-from rpca_video.clip import UINT8, Layout
+from rpca_video.frames import UINT8, Layout
 from rpca_video.options import OutputOptions
 from rpca_video.pipeline import memory_limit
 from tests.application import names
@@ -32,5 +32,5 @@ def test_threads_give_way_to_the_limit(monkeypatch):
 
 
 def test_the_library_refuses_a_limit_that_its_method_would_exceed():
-    with pytest.raises(rv.InputError, match="max_memory=240000"):
-        rv.separate(np.zeros((30, 100, 100), np.uint8), max_memory=200_000)
+    with pytest.raises(rv.InputError, match="needs max_memory="):
+        rv.separate(np.zeros((30, 100, 100), np.uint8), max_memory=2_000_000)

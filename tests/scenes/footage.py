@@ -26,9 +26,9 @@ def film(backgrounds):
     return frames.clip(0, 255).astype(np.uint8), masks
 
 
-def tour(*stays):
+def tour(*segments):
     """Return frames, masks and labels, given (place's number, frames) for each stay."""
-    numbers, lengths = zip(*stays, strict=True)
+    numbers, lengths = zip(*segments, strict=True)
     labels, places = np.repeat(numbers, lengths), {number: place(number) for number in numbers}
     return *film([places[label] for label in labels]), labels.tolist()
 

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 import rpca_video as rv
-from rpca_video.separation import doubts, sampling
-from rpca_video.separation.auto import planner, shelf
-from rpca_video.separation.step import Stay
+from rpca_video.methods import diagnostics, offline, sampling
+from rpca_video.steps import SceneSegment
 from rpca_video.video import array_source
 from tests.application import read_image, read_report, run_process, write_video
 from tests.scenes.footage import pan, place, tour
@@ -45,16 +44,16 @@ def test_each_scene_gets_a_plate_and_the_longest_is_the_main_one(command):
 
 
 def test_a_view_that_returns_reuses_its_model_even_from_disk(monkeypatch):
-    lessons, learn = [], planner.learn_backdrop
-    monkeypatch.setattr(planner, "learn_backdrop", lambda *a: lessons.append(1) or learn(*a))
-    monkeypatch.setattr(shelf, "IN_MEMORY", 1)
+    calls, learn = [], offline.learn_scene
+    monkeypatch.setattr(offline, "learn_scene", lambda *a: calls.append(1) or learn(*a))
+    monkeypatch.setattr(sampling, "IN_MEMORY", 1)
     result = rv.separate(FRAMES)
-    assert len(lessons) == 2
+    assert len(calls) == 2
     assert min(map(f_measure, result.mask, MASKS)) > 0.85
 
 
 def test_a_long_stay_is_learned_in_parts_from_its_own_frames(monkeypatch):
-    monkeypatch.setattr(planner, "PART_FRAMES", 40)
+    monkeypatch.setattr(offline, "INTERVAL_FRAMES", 40)
     backgrounds = rv.separate(FRAMES).background
     assert max(error(each, place(n)) for each, n in zip(backgrounds, LABELS, strict=True)) < 3
 
@@ -67,7 +66,7 @@ def test_an_empty_picture_serves_only_the_scene_that_it_shows():
     assert error(result.background[5], place(1)) < 2
     assert result.report["warnings"] == []
     unknown = rv.separate(frames, background=place(3))
-    assert unknown.report["warnings"] == [planner.UNKNOWN_BACKGROUND]
+    assert unknown.report["warnings"] == [offline.UNKNOWN_BACKGROUND]
 
 
 def test_lost_frames_do_not_shift_the_scenes():
@@ -78,11 +77,11 @@ def test_lost_frames_do_not_shift_the_scenes():
 
 
 def test_scenes_that_do_not_fit_in_memory_together_are_sampled_in_turn():
-    stays = [Stay(index % 3 + 1, 20 * index, 20 * index + 20, 0) for index in range(6)]
+    segments = [SceneSegment(index % 3 + 1, 20 * index, 20 * index + 20, 0) for index in range(6)]
     clip = array_source(np.zeros((120, 4, 4), np.uint8))
     samples = {
         scene: [frame.index for frame in sample]
-        for scene, sample in sampling.sample_scenes(clip, stays, max_memory=1)
+        for scene, sample in sampling.sample_scenes(clip, segments, max_memory=1)
     }
     for scene in (1, 2, 3):
         assert len(samples[scene]) == sampling.FEWEST_HELD
@@ -114,7 +113,7 @@ def test_a_pan_gets_the_warning(command, verb, speed):
     np.save("pan.npy", pan([int(speed * index) for index in range(150)]))
     done = command(verb, "pan.npy")
     assert done.code == 0
-    assert doubts.CAMERA_MOVES in done.err
+    assert diagnostics.CAMERA_MOVES in done.err
 
 
 @pytest.mark.parametrize(

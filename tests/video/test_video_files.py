@@ -9,7 +9,7 @@ import pytest
 
 from rpca_video.errors import InputError
 from rpca_video.video import open_source
-from rpca_video.video.readers.timeline import Timeline
+from rpca_video.video.readers.container import Timeline
 from tests.video.clips import RATE, numbers, patch_error, read, scene, shown, times, write_video
 
 

@@ -1,4 +1,4 @@
-"""Opening a video file, and nothing but that file."""
+"""Opening a video file, and the clock of its frames."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from av.stream import Disposition
 
 from rpca_video.errors import InputError
 from rpca_video.video.readers.reader import MAX_PIXELS, NOMINAL_RATE
-from rpca_video.video.readers.truncation import begins_like_a_video
 
 # Formats that hold their own frames. Playlists and file lists, which make FFmpeg open other
 # files and URLs whatever the file is called, are not among them.
@@ -25,6 +24,20 @@ FASTEST_RATE = 1000  # Per second. A guess this high is the container's tick, no
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS * 17 // 16)}
 # PyAV 18 fails on a title that is not UTF-8 unless told otherwise; 19 dropped the argument.
 LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
+
+JOINABLE = "mpegts", "mpeg"  # Recordings in these are joined by putting their bytes end to end.
+_SIGNATURE_BYTES = 1024
+# How MP4 and QuickTime, Matroska and AVI begin, by offset; and space that was only reserved.
+_SIGNATURES = {
+    0: (b"\x1a\x45\xdf\xa3", bytes(_SIGNATURE_BYTES)),
+    4: (b"ftyp", b"moov", b"mdat", b"wide", b"free"),
+    8: (b"AVI ",),
+}
+SMALLEST_STEP = Fraction(1, 1000)  # Seconds. Matroska cannot tell closer frames apart.
+_RESTART = Fraction(1)  # Seconds. A clock that goes back further was restarted.
+_OVERLAP = 4  # Frames. In a joinable file, going back further is a restart even within a second.
+_LEAP = 10  # Seconds. Where FFmpeg, too, takes a jump in an MPEG stream for another clock.
+_LEAP_STEPS = 10  # Times the step before it, so that the steps of a time-lapse are no leaps.
 
 
 def file_url(path: Path) -> str:
@@ -96,3 +109,42 @@ def frame_rate_of(stream: av.VideoStream) -> Fraction:
 def _prominence(stream: av.VideoStream) -> tuple[int, int]:
     codec = stream.codec_context
     return stream.disposition & Disposition.default, codec.width * codec.height
+
+
+def is_leap(step: Fraction | float, step_before: Fraction | float) -> bool:
+    return step > max(_LEAP, _LEAP_STEPS * step_before)
+
+
+class Timeline:
+    def __init__(self, origin: Fraction, period: Fraction, *, joinable: bool = False) -> None:
+        """A `joinable` file may be several put end to end, so a leap in it is no pause."""
+        self._origin = origin
+        self._period = period
+        self._joinable = joinable
+        self._restart = min(_RESTART, _OVERLAP * period) if joinable else _RESTART
+        self._last: Fraction | None = None
+        self._step: Fraction | None = None  # The latest step forward, as stamped.
+
+    def place(self, stamp: Fraction | None) -> Fraction:
+        """Return the time of the next frame, given the file's stamp for it."""
+        following = Fraction(0) if self._last is None else self._last + self._period
+        time = following if stamp is None else stamp - self._origin
+        if stamp is not None and self._last is not None and time <= self._last:
+            if self._last - time > self._restart or time <= 0 < self._last - self._period:
+                self._origin, time = stamp - following, following
+            else:  # A small step leaves room for the frames whose stamps are right.
+                time = self._last + min(SMALLEST_STEP, self._period)
+        elif self._joinable and self._last is not None:
+            before, self._step = self._step, time - self._last
+            if before is not None and is_leap(self._step, before):
+                self._origin += self._step - before
+                time = self._last + before
+        self._last = time
+        return time
+
+
+def begins_like_a_video(path: Path) -> bool:
+    """Tell an unfinished file from one of another format: FFmpeg has one error for both."""
+    with path.open("rb") as file:
+        head = file.read(_SIGNATURE_BYTES)
+    return any(head.startswith(marks, offset) for offset, marks in _SIGNATURES.items())

@@ -13,7 +13,7 @@ from av.container import InputContainer
 
 from rpca_video.compute.threads import thread_count
 from rpca_video.video.readers.container import demuxer_name, main_stream, open_container
-from rpca_video.video.readers.losses import loss_check
+from rpca_video.video.readers.damage import loss_check
 
 _END_SLACK = 0.5  # Seconds, beyond one frame, by which muxers may overstate a duration.
 _SAMPLED_PACKETS = 100  # Enough for their mean size to include a key frame's share.

@@ -12,14 +12,14 @@ import imageio.v3 as iio
 import numpy as np
 from PIL import ExifTags, Image
 
-from rpca_video.clip import UINT8, UINT16, Pixels
 from rpca_video.errors import InputError
+from rpca_video.frames import UINT8, UINT16, Pixels
+from rpca_video.video.geometry import Orientation
+from rpca_video.video.levels import ContrastStretch
 from rpca_video.video.paths import TIFF_SUFFIXES
-from rpca_video.video.readers.orientation import Orientation
 from rpca_video.video.readers.reader import SIZE_LIMIT
 from rpca_video.video.readers.stack import Stack, UnreadableFrameError
 from rpca_video.video.readers.tiff import tiff_stack
-from rpca_video.video.stretch import Stretch
 
 _FORMATS = "PNG", "JPEG", "BMP", "WEBP", "PPM"  # Some of Pillow's others run outside programs.
 _FAULTS = (OSError, ValueError, SyntaxError, RuntimeError, struct.error)
@@ -31,7 +31,7 @@ class _Header(NamedTuple):
     colour: bool
     dtype: np.dtype[Any]
     orientation: Orientation = Orientation()  # Still to be applied to what is decoded.
-    stretch: Stretch | None = None  # Still to be undone.
+    stretch: ContrastStretch | None = None  # Still to be undone.
 
     def __str__(self) -> str:
         return f"{self.width}×{self.height} {self.dtype.name}"
@@ -105,7 +105,7 @@ def _describe(image: Image.Image) -> _Header:
     stored_as = str(getattr(image, "tile", ""))
     deep = image.mode.startswith("I") or ";16B" in stored_as
     colour = Image.getmodebase(image.mode) != "L" and "LA;16B" not in stored_as
-    stretch = Stretch.of(image.info) if deep else None
+    stretch = ContrastStretch.of(image.info) if deep else None
     dtype = stretch.dtype if stretch else UINT16 if deep else UINT8
     return _Header(width, height, colour, dtype, orientation, stretch)
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rpca_video.clip import Layout, Pixels
 from rpca_video.errors import InputError
+from rpca_video.frames import Layout, Pixels
 from rpca_video.video.colour import Colour
-from rpca_video.video.fields import FieldOrder
+from rpca_video.video.geometry import FieldOrder
 
 NOMINAL_RATE = Fraction(25)  # Frames per second of an input without a clock, as in FFmpeg.
 MAX_SIDE = 16384  # The most that x264 encodes.

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 from numpy.lib import format as npy
 
-from rpca_video.clip import Pixels
+from rpca_video.frames import Pixels
+from rpca_video.video.levels import ContrastStretch
 from rpca_video.video.paths import frame_name
-from rpca_video.video.stretch import Stretch
 from rpca_video.video.writers.writer import Sink
 
 Prepare = Callable[[Pixels], Pixels]
@@ -21,7 +21,7 @@ Prepare = Callable[[Pixels], Pixels]
 _PNG_OPTIONS = cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP
 
 
-def write_png(path: Path, pixels: Pixels, stretch: Stretch | None = None) -> None:
+def write_png(path: Path, pixels: Pixels, stretch: ContrastStretch | None = None) -> None:
     """Write gray, RGB or RGBA, in 8 or 16 bits."""
     if pixels.ndim == 3:
         order = cv2.COLOR_RGB2BGR if pixels.shape[2] == 3 else cv2.COLOR_RGBA2BGRA

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from rpca_video.clip import UINT8, UINT16, Layout, Pixels
 from rpca_video.compute.threads import batch_size
 from rpca_video.errors import writing_to
-from rpca_video.video.convert import convert, rgb8, unpacked
+from rpca_video.frames import UINT8, UINT16, Layout, Pixels
+from rpca_video.video.colour import convert, rgb8, unpacked
+from rpca_video.video.levels import WHITE_16, ContrastStretch
 from rpca_video.video.source import Source
-from rpca_video.video.stretch import WHITE_16, Stretch
-from rpca_video.video.writers.codecs import ffv1_sink, h264_sink, prores_sink
 from rpca_video.video.writers.files import NpySink, PngSink, Prepare, TiffSink, write_png
+from rpca_video.video.writers.movie import ffv1_sink, h264_sink, prores_sink
 from rpca_video.video.writers.writer import ArrayWriter, CutoutWriter, Sink, Writer
 
 _SUFFIXES = {"mp4": ".mp4", "mkv": ".mkv", "png": "", "tiff": ".tiff"}
@@ -69,7 +69,9 @@ def write_still(path: Path, pixels: Pixels, source: Source) -> None:
     Measurements are stretched for that, so a TIFF of the same name keeps their values.
     """
     layout = source.layout
-    stretch = Stretch(layout.black, layout.white, layout.dtype) if source.levels_judged else None
+    stretch = (
+        ContrastStretch(layout.black, layout.white, layout.dtype) if source.levels_judged else None
+    )
     with writing_to(path):
         write_png(path, convert(pixels, layout, _full_scale(layout), source.colour), stretch)
         if stretch:

@@ -15,8 +15,8 @@ import av
 import cv2
 import numpy as np
 
-from rpca_video.clip import Mask, Pixels
 from rpca_video.errors import writing_to
+from rpca_video.frames import Mask, Pixels
 
 _QUEUED_BATCHES = 3  # Enough to ride out an encoder's slow frames; 10 MB of 1080p planes.
 

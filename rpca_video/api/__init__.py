@@ -1,0 +1,1 @@
+"""The library: `rv.separate` and `rv.OnlineSeparator`."""

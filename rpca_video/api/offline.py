@@ -1,0 +1,196 @@
+"""`rv.separate`: the whole separation in one call, with the result in memory."""
+
+from __future__ import annotations
+
+import math
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rpca_video.compute.limits import available_memory
+from rpca_video.errors import InputError, OptionError
+from rpca_video.frames import FLOAT32, Layout, Mask, Pixels
+from rpca_video.options import (
+    DEFAULT_SENSITIVITY,
+    MissingOptions,
+    OutputOptions,
+    ReadOptions,
+    References,
+    SeparationOptions,
+    Settings,
+    SolverOptions,
+)
+from rpca_video.output.pictures import signed_foreground
+from rpca_video.pipeline.inputs import Inputs, OpenedClip, open_inputs
+from rpca_video.pipeline.run import Run
+from rpca_video.pipeline.usage import Usage
+from rpca_video.steps import Step
+
+T = TypeVar("T")
+PathName = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Separation:
+    """A separated clip. `background + foreground` is the input, as `restored`.
+
+    Attributes:
+        background: float32 (frames, height, width[, 3]), in the input's units.
+        foreground: the input minus the background, signed and not masked.
+        mask: boolean (frames, height, width); true where something moves.
+        plate: one still of the empty scene, (height, width[, 3]).
+        report: what the command writes to report.json.
+    """
+
+    background: NDArray[np.float32] = field(repr=False)
+    foreground: NDArray[np.float32] = field(repr=False)
+    mask: Mask = field(repr=False)
+    plate: Pixels = field(repr=False)
+    report: dict[str, Any]
+    _restored: NDArray[np.float32] | None = field(default=None, repr=False)
+
+    @property
+    def restored(self) -> NDArray[np.float32]:
+        """The input with its missing pixels filled."""
+        return self.background + self.foreground if self._restored is None else self._restored
+
+
+def separate(
+    frames: PathName | ArrayLike,
+    method: str = SeparationOptions.method,
+    *,
+    gray: bool = False,
+    start: float = ReadOptions.start,
+    duration: float | None = None,
+    scale: float = ReadOptions.scale,
+    fps: float | None = None,
+    sensitivity: float = DEFAULT_SENSITIVITY,
+    scenes: int | None = None,
+    ignore: PathName | ArrayLike | None = None,
+    background: PathName | ArrayLike | None = None,
+    truth: PathName | None = None,
+    observed: ArrayLike | None = None,
+    missing: PathName | None = None,
+    drop: float | None = None,
+    seed: int | None = None,
+    lam: float | None = None,
+    rank: int | None = None,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    tau: float | None = None,
+    refresh: int | None = None,
+    window: int | None = None,
+    projection: str | None = None,
+    max_memory: int | None = None,
+) -> Separation:
+    """Split a clip into background and foreground. Nothing is written, printed or modified.
+
+    `frames` is a path, or an array of shape (frames, height, width) or, in RGB,
+    (frames, height, width, 3). The keywords are the options of `rpca-video separate`, with
+    `lam` for --lambda and `max_memory` in bytes. `ignore` and `background` may be arrays too.
+    Pixels are missing where they are NaN or masked, and where `observed`, (frames, height, width)
+    or (height, width), is false. `missing` is the path of a mask that says the opposite.
+
+    Raises `InputError` or `OptionError`; both are kinds of `ValueError`.
+    """
+    if observed is not None and missing is not None:
+        raise OptionError("observed and missing say the same thing; give only one")
+    mask = _as_path(missing) if observed is None else np.asarray(observed)
+    if isinstance(frames, np.ma.MaskedArray) and np.ma.is_masked(frames):
+        mask = _unmasked(np.ma.getmaskarray(frames), mask)
+    inputs = Inputs(_as_path(frames), _as_path(ignore), _as_path(background), mask)
+    references = inputs.ignore, inputs.background, _as_path(truth), mask
+    solver = SolverOptions(lam, rank, tol, max_iter, tau)
+    settings = Settings(
+        ReadOptions(gray, start, duration, scale, fps),
+        SeparationOptions(
+            method, solver, sensitivity, max_memory, refresh, window, projection, scenes
+        ),
+        References(*(item if isinstance(item, Path) else None for item in references)),
+        OutputOptions(write=()),
+        MissingOptions(drop=drop, seed=seed),
+    )
+    with Usage() as usage:
+        with usage.stage("read"):
+            clip = open_inputs(inputs, settings, unrounded=True)
+        return _collect(clip, Run(clip, settings, usage))
+
+
+def _as_path(value: PathName | T) -> Path | T:
+    return Path(value) if isinstance(value, str | os.PathLike) else value
+
+
+def _unmasked(masked: Mask, observed: Path | Pixels | None) -> Mask:
+    """Return where a masked array is observed. A pixel is missing if any of its channels is."""
+    seen: Mask = ~np.asarray(masked[..., :3].any(axis=3) if masked.ndim == 4 else masked)
+    if isinstance(observed, Path):
+        raise OptionError("the array's mask and missing say the same thing; give only one")
+    if observed is not None and observed.shape not in (seen.shape, seen.shape[1:]):
+        raise InputError(f"observed has shape {observed.shape}; give booleans of {seen.shape}")
+    return seen if observed is None else seen & (observed != 0)
+
+
+def _collect(clip: OpenedClip, run: Run) -> Separation:
+    layout, incomplete = clip.source.layout, clip.task.incomplete
+    expected = clip.source.expected_frames or 0
+    run.check_method_memory()
+    _check_room(layout, expected, float_arrays=3 if incomplete else 2)
+    background, foreground, restored = (
+        _GrowingArray(count, layout.shape, FLOAT32)
+        for count in (expected, expected, expected * incomplete)
+    )
+    mask = _GrowingArray(expected, (layout.height, layout.width), np.dtype(bool))
+
+    def keep(step: Step, _: object) -> None:
+        background.next()[...] = step.background
+        signed_foreground(step, out=foreground.next())
+        mask.next()[...] = step.mask
+        if incomplete:
+            restored.next()[...] = step.picture
+
+    run.process([keep])
+    return Separation(
+        background.whole(),
+        foreground.whole(),
+        mask.whole(),
+        run.summary().plate.copy(),
+        run.report().as_json(),
+        restored.whole() if incomplete else None,
+    )
+
+
+class _GrowingArray:
+    """An array of frames whose number is known only roughly until the last has come."""
+
+    def __init__(self, expected: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self._frames, self._count = np.empty((expected, *shape), dtype), 0
+
+    def next(self) -> Pixels:
+        """Return the next frame's place, which is valid until this is called again."""
+        if self._count == len(self._frames):
+            self._resize(self._count + self._count // 8 + 1)
+        self._count += 1
+        return np.asarray(self._frames[self._count - 1])
+
+    def whole(self) -> Pixels:
+        self._resize(self._count)
+        return self._frames
+
+    def _resize(self, count: int) -> None:
+        """In place, where a copy would need the memory twice."""
+        self._frames.resize((count, *self._frames.shape[1:]), refcheck=False)
+
+
+def _check_room(layout: Layout, frames: int, float_arrays: int) -> None:
+    floats = float_arrays * math.prod(layout.shape) * np.dtype(np.float32).itemsize
+    needed = frames * (floats + layout.width * layout.height)
+    available = available_memory()
+    if needed > available:
+        raise InputError(
+            f"the result needs {needed / 2**30:.1f} GB of memory and {available / 2**30:.1f} GB is "
+            "free; pass scale or duration, or let `rpca-video separate --write arrays` write it"
+        )

@@ -1,0 +1,201 @@
+"""Turns a background on the working grid into a whole frame.
+
+Light multiplies a scene's texture. So the detail that the grid lacks comes from one full-size
+plate, relit by the ratio of the wanted background to that plate on the grid.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from rpca_video.background.grid import Grid, Image
+from rpca_video.background.registration import Motion, enlarge_motion, warp
+from rpca_video.background.visibility import SEEN
+from rpca_video.compute.jit import kernel
+from rpca_video.compute.sampling import evenly_spaced
+from rpca_video.compute.statistics import weighted_mean
+from rpca_video.compute.threads import map_ahead
+from rpca_video.frames import FLOAT32, PEDESTAL, Pixels, storage_limits, to_layout_type
+
+PLATE_FRAMES = 8  # Averaged for the detail, which cuts its noise to a third,
+COVER_FRAMES = 8  # with up to this many more that show what those all hide.
+
+
+@dataclass(frozen=True)
+class PlateFrame:
+    """A frame that lends its detail to the plate."""
+
+    pixels: Pixels
+    motion: Motion | None
+    visible: Pixels  # Its uint8 weight at each pixel of the grid.
+
+
+class Upsampler:
+    """A full-size plate, ready to be relit."""
+
+    def __init__(self, grid: Grid, plate: Pixels) -> None:
+        self.grid, self.plate = grid, plate
+        # For the first plane, and for Cb and Cr where those are planes of their own.
+        self._pedestals = np.array(
+            [PEDESTAL * grid.layout.level - grid.layout.black, PEDESTAL, PEDESTAL], FLOAT32
+        )
+        if grid.factor > 1:
+            small = grid.channels(grid.reduce(plate), FLOAT32)
+            least = np.float32(PEDESTAL * grid.layout.level / 2)
+            self._inverses = [
+                1 / np.maximum(plane + pedestal, least)
+                for plane, pedestal in zip(small, self._pedestals, strict=False)
+            ]
+
+    @classmethod
+    def from_frames(
+        cls, grid: Grid, mean: Image, frames: Sequence[PlateFrame], earlier: Upsampler | None = None
+    ) -> Upsampler:
+        """Average the frames' detail. What none of them shows is `earlier`'s, or stays smooth."""
+        rough = earlier.render(mean, None, FLOAT32) if earlier else _enlarge(grid, mean, FLOAT32)
+        if grid.factor > 1:
+
+            def relit(frame: PlateFrame) -> tuple[Pixels, Pixels]:
+                pixels = frame.pixels
+                if frame.motion is not None:
+                    pixels = warp_frame(grid, pixels, frame.motion, inverse=True)
+                return cls(grid, pixels).render(mean, None, FLOAT32), upsample_weights(
+                    grid, frame.visible
+                )
+
+            rough = weighted_mean(map_ahead(relit, _choose(frames)), rough)
+        return cls(grid, to_layout_type(rough, grid.layout))
+
+    def render(
+        self, background: Image, motion: Motion | None, dtype: np.dtype[np.generic]
+    ) -> Pixels:
+        """Return the background as a frame in the clip's layout, displaced by `motion`."""
+        grid = self.grid
+        if grid.factor == 1:
+            frame = _enlarge(grid, background, dtype)
+        else:
+            frame = np.empty(grid.layout.shape, dtype)
+            wanted = grid.channels(background, FLOAT32)
+            plates, outs = grid.layout.planes(self.plate), grid.layout.planes(frame)
+            for i, factor in enumerate(grid.plane_factors):
+                rounding = np.float32(0.5 * (dtype.kind != "f"))
+                low, high = storage_limits(dtype)
+                arrays = plates[i], wanted[i], self._inverses[i], outs[i]
+                plate, small, inverse, out = (array.reshape(len(array), -1) for array in arrays)
+                _relight(
+                    plate,
+                    small,
+                    inverse,
+                    out,
+                    (0,) * factor,
+                    (0,) * grid.interleaved,
+                    self._pedestals[i],
+                    rounding,
+                    low,
+                    high,
+                )
+        return frame if motion is None else warp_frame(grid, frame, motion, inverse=False)
+
+
+def _choose(frames: Sequence[PlateFrame]) -> Iterator[PlateFrame]:
+    """Yield a few frames that between them show all that any view shows."""
+    seen = np.array([frame.visible[::2, ::2] == SEEN for frame in frames])
+    chosen = evenly_spaced(len(frames), PLATE_FRAMES)
+    gaps = seen[:, ~seen[chosen].any(axis=0)]
+    while gaps.any() and len(chosen) < PLATE_FRAMES + COVER_FRAMES:
+        chosen.append(gaps.sum(axis=1).argmax())
+        gaps = gaps[:, ~gaps[chosen[-1]]]
+    return (frames[i] for i in chosen)
+
+
+def _pack(grid: Grid, smalls: Sequence[Pixels], interpolation: int) -> Pixels:
+    """Return a frame whose planes are these arrays on the grid, resized."""
+    if grid.plane_factors == [1]:
+        return smalls[0]
+    frame = np.empty(grid.layout.shape, smalls[0].dtype)
+    for out, small, factor in zip(
+        grid.layout.planes(frame), smalls, grid.plane_factors, strict=True
+    ):
+        if factor <= 1:
+            cv2.resize(small, out.shape[1::-1], out, 0, 0, interpolation)
+        else:  # The grid's last cells may reach over the edge.
+            larger = cv2.resize(small, None, None, factor, factor, interpolation)
+            out[...] = larger[: len(out), : out.shape[1]]
+    return frame
+
+
+def _enlarge(grid: Grid, image: Image, dtype: np.dtype[np.generic]) -> Pixels:
+    return _pack(grid, grid.channels(image, dtype), cv2.INTER_LINEAR)
+
+
+def upsample_weights(grid: Grid, weights: Pixels) -> Pixels:
+    """Return uint8 values on the grid, repeated for each sample of a frame."""
+    small = cv2.merge([weights] * grid.interleaved)
+    return _pack(grid, [small] * len(grid.plane_factors), cv2.INTER_NEAREST)
+
+
+def warp_frame(grid: Grid, frame: Pixels, motion: Motion, *, inverse: bool) -> Pixels:
+    """Do to a frame in the clip's layout what `registration.warp` does on the grid.
+
+    A frame is registered only to go into a plate, so that is done sharply.
+    """
+    moved = np.empty_like(frame)
+    planes = zip(
+        grid.layout.planes(frame), grid.layout.planes(moved), grid.plane_factors, strict=True
+    )
+    for plane, out, factor in planes:
+        warp(plane, enlarge_motion(motion, factor or 0.5), out, inverse=inverse, sharp=inverse)
+    return moved
+
+
+@kernel
+def _relight(
+    plate: Pixels,
+    wanted: Pixels,
+    inverse: Pixels,
+    out: Pixels,
+    box: tuple[int, ...],
+    pixel: tuple[int, ...],
+    pedestal: np.float32,
+    rounding: np.float32,
+    low: np.float32,
+    high: np.float32,
+) -> None:
+    """Overwrite `out` with the plate times a gain, `wanted` times `inverse`, enlarged bilinearly.
+
+    All are (rows, columns * channels). The enlargement and the channels are the lengths of `box`
+    and `pixel`, which makes them constants that the compiler unrolls.
+    """
+    side, channels = len(box), len(pixel)
+    height, length = plate.shape
+    rows, cells = wanted.shape
+    padded = np.empty(cells + 2 * channels, np.float32)
+    middle, right = padded[channels:], padded[2 * channels :]
+    upper, lower = np.empty(cells * side, np.float32), np.empty(cells * side, np.float32)
+    for row in range(rows + 1):
+        upper, lower = lower, upper
+        target, scale = wanted[min(row, rows - 1)], inverse[min(row, rows - 1)]
+        for i in range(cells):
+            middle[i] = (target[i] + pedestal) * scale[i]
+        for i in range(channels):
+            padded[i], middle[cells + i] = middle[i], padded[cells + i]
+        for cell in range(cells // channels):
+            for k in range(side):
+                reach = np.float32((k + 0.5) / side - 0.5)
+                for channel in range(channels):
+                    u = np.uint64(cell * channels + channel)  # Unsigned needs no wrapping round.
+                    other = padded[u] if reach < 0 else right[u]
+                    value = middle[u] + abs(reach) * (other - middle[u])
+                    lower[np.uint64((cell * side + k) * channels + channel)] = value
+        above = upper if row else lower
+        for y in range(max(row * side - side // 2, 0), min(row * side + side - side // 2, height)):
+            blend = np.float32((y + 0.5) / side + 0.5 - row)
+            line, line_out = plate[y], out[y]
+            for i in range(length):
+                factor = above[i] + blend * (lower[i] - above[i])
+                value = (np.float32(line[i]) + pedestal) * factor + (rounding - pedestal)
+                line_out[i] = min(max(value, low), high)

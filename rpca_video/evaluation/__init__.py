@@ -1,0 +1,1 @@
+"""True masks and backgrounds, and scores against them."""

@@ -1,0 +1,105 @@
+"""A stream's recent past: a window of samples to learn from, and global change detection."""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from rpca_video.background.grid import Image
+from rpca_video.background.model import Fit
+from rpca_video.frames import Pixels
+
+WHOLE_FRAMES = 3  # The newest samples keep their frames, whose detail renews the plate.
+
+SETTLING = 6  # Frames that a change must last: a fifth of a second, to let exposure settle.
+SUDDEN = 0.1  # The share of the view that no object covers from one frame to the third after.
+LOST = 0.8  # With this share in the foreground, the model is wrong however it came about.
+STILL = 0.8  # A changed view then holds still in this share of the changed area,
+STILL_LEVELS = 12.0  # to within this many levels. A passing lorry does not.
+BUMP, STEADY = 1.5, 0.4  # Pixels: a camera displaced by the first and resting within the second.
+LAMP = 1.2  # A step in gain that calls for a refresh, although the model has followed it.
+
+
+@dataclass(frozen=True)
+class Sample:
+    number: int
+    image: Image
+    pixels: Pixels | None
+
+
+class Window:
+    """Keeps up to `capacity` samples of the last `length` frames.
+
+    They start dense and thin out, so a young stream is known as well as an old one.
+    """
+
+    def __init__(self, length: int, capacity: int) -> None:
+        self._length, self._capacity = length, capacity
+        self.samples: list[Sample] = []
+
+    def offer(self, number: int, image: Image, pixels: Pixels, *, insist: bool = False) -> None:
+        """Take the frame if one is due, or on `insist`."""
+        samples = self.samples
+        if samples and not insist:
+            spacing = min(number - samples[0].number, self._length) // self._capacity
+            if number - samples[-1].number < spacing:
+                return
+        samples.append(Sample(number, image, pixels))
+        if len(samples) > WHOLE_FRAMES:
+            old = samples[-1 - WHOLE_FRAMES]
+            samples[-1 - WHOLE_FRAMES] = Sample(old.number, old.image, None)
+        while len(samples) > 2 and number - samples[0].number >= self._length:
+            del samples[0]
+        if len(samples) > self._capacity:
+            numbers = np.array([sample.number for sample in samples])
+            del samples[1 + (numbers[2:] - numbers[:-2]).argmin()]  # It leaves the least gap.
+
+
+class _FrameState(NamedTuple):
+    luma: Pixels
+    mask: Pixels
+    share: float
+    shift: Pixels
+    gain: float
+
+
+class ChangeDetector:
+    """Watches the last few frames."""
+
+    def __init__(self) -> None:
+        self._past: deque[_FrameState] = deque(maxlen=SETTLING + 3)
+
+    def watch(self, image: Image, fit: Fit, mask: Pixels) -> None:
+        centre = np.array([mask.shape[1] / 2, mask.shape[0] / 2, 1])
+        shift = np.zeros(2) if fit.motion is None else fit.motion @ centre - centre[:2]
+        share = cv2.countNonZero(mask) / mask.size
+        self._past.append(_FrameState(image[0], mask, share, shift, fit.gain))
+
+    def new_view(self) -> Pixels | None:
+        """If the model no longer holds, return the mask of what is still taken for objects."""
+        if len(self._past) < SETTLING + 3:
+            return None
+        before, _, _, *since = self._past
+        now = since[-1]
+        least = min(state.share for state in since)
+        if least > min(before.share + SUDDEN, LOST):
+            changed = now.mask > 0
+            if np.mean(np.abs(now.luma - since[1].luma)[changed] < STILL_LEVELS) > STILL:
+                return (
+                    now.mask & before.mask if before.share < LOST / 2 else np.zeros_like(now.mask)
+                )
+        if np.abs(now.shift).max() > BUMP:
+            shifts = np.array([state.shift for state in since])
+            if np.ptp(shifts, axis=0).max() < STEADY:
+                return now.mask
+        return None
+
+    def new_illumination(self) -> bool:
+        """Tell whether the light stepped a moment ago."""
+        if len(self._past) < SETTLING + 3:
+            return False
+        return not 1 / LAMP < self._past[1].gain / self._past[0].gain < LAMP

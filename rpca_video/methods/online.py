@@ -1,0 +1,230 @@
+"""The online method: fit each frame to the model at hand, and refresh the model on the side."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+
+import cv2
+import numpy as np
+
+from rpca_video.background.grid import MIN_PICTURE_PIXELS, Grid, Image, square
+from rpca_video.background.learning import learn
+from rpca_video.background.model import BackgroundModel, Fit, find_ghosts, without_ghosts
+from rpca_video.background.normalisation import RangeNormaliser
+from rpca_video.background.projection import learn_projection
+from rpca_video.background.upsampling import Upsampler, upsample_weights
+from rpca_video.background.visibility import MARGIN
+from rpca_video.compute.limits import reuse_freed_memory
+from rpca_video.compute.threads import BackgroundCall
+from rpca_video.foreground.statistics import ForegroundStats
+from rpca_video.frames import FLOAT32, Frame, Mask, Pixels, to_layout_type
+from rpca_video.methods.history import ChangeDetector, Sample, Window
+from rpca_video.methods.method import Method
+from rpca_video.methods.model import MaskOptions, SceneModel, scene_model
+from rpca_video.methods.sampling import empty_frames
+from rpca_video.missing.lost_frames import bridge_lost_frames
+from rpca_video.missing.restoration import OnlineRestorer
+from rpca_video.options import DEFAULT_REFRESH, DEFAULT_WINDOW, SeparationOptions
+from rpca_video.solvers import Decomposition
+from rpca_video.steps import SolverStats, Step, Summary, Task
+
+GRID_PIXELS = 100_000  # 1080p becomes 320 x 180, which a core separates in about a millisecond.
+MIN_GRID_PIXELS = 5000  # However little memory there is.
+BYTES_PER_GRID_PIXEL = 1500  # The window, and a refresh's copy of it with its work space.
+SAMPLES, VECTOR_SAMPLES = 32, 200  # In the window. Vectors are cheap, and PCP needs many.
+FIRST_REFRESH = 6  # Frames. From there the interval doubles up to the usual one.
+DELAY = 0.75  # Of the interval: when a refresh takes effect, if results are to repeat.
+GHOST_INTERVAL = 4  # Frames between looks for places that an object in the model has left.
+
+
+class OnlineMethod(Method):
+    """Reads the clip once, and answers each frame from itself and earlier ones."""
+
+    def summary(self) -> Summary:
+        return self._model.summary()
+
+    def least_memory(self) -> int:
+        layout = self._task.clip.layout
+        return min(layout.width * layout.height, MIN_GRID_PIXELS) * BYTES_PER_GRID_PIXEL
+
+    def _separate(self) -> Iterator[Step]:
+        def separate(task: Task) -> Iterator[Step]:
+            return map(self._model.update, task.clip.frames())
+
+        self._model = OnlineModel(self._task, self._options)
+        with closing(self._model):
+            if self._task.incomplete:
+                reuse_freed_memory()  # Filling makes many large, short-lived arrays.
+                yield from bridge_lost_frames(self._task, separate, hold=True)
+            else:
+                yield from separate(self._task)
+
+
+class OnlineModel:
+    """Separates frames one at a time. It keeps some of them, so their buffers are not reused."""
+
+    def __init__(
+        self, task: Task, options: SeparationOptions, grid_pixels: int = GRID_PIXELS
+    ) -> None:
+        """The task gives the frames' layout; its clip is neither read nor kept."""
+        self.layout, self._options, self._live = task.clip.layout, options, task.live
+        self._mask_options = MaskOptions(options.sensitivity, task.ignore, task.unrounded)
+        affordable = (
+            options.max_memory // BYTES_PER_GRID_PIXEL if options.max_memory else grid_pixels
+        )
+        self._grid_pixels = min(max(affordable, MIN_GRID_PIXELS), grid_pixels)
+        self._grid = Grid(self.layout, self._grid_pixels)
+        self._tiny = math.prod(self._grid.shape) < MIN_PICTURE_PIXELS
+        self._projects = self._tiny or options.projection == "least-squares"
+        self._interval = options.refresh or DEFAULT_REFRESH
+        self._empty_scene: Sequence[Pixels] = empty_frames(task.empty_scene)
+        self._restorer, self._solver = OnlineRestorer(self.layout), SolverStats()
+        self._normaliser: RangeNormaliser | None = None
+        self._unconfirmed: Pixels | None = None  # The one frame that the range is known from.
+        self._pending: BackgroundCall[tuple[SceneModel, Decomposition]] | None = None
+        self._due = self._number = self.refreshes = self._early_refreshes = 0
+
+    def update(self, frame: Frame) -> Step:
+        """Separate the next frame, of which at least one pixel is observed."""
+        pixels = self._restorer.restore(frame.pixels, frame.missing)
+        normaliser = self._follow_range(pixels)
+        if normaliser.is_blank(pixels):
+            background = pixels.astype(FLOAT32 if self._mask_options.unrounded else pixels.dtype)
+            mask = np.zeros(pixels.shape[:2], bool)
+        else:
+            found = self._separate(normaliser.normalise(pixels))
+            background, mask = normaliser.restore(pixels, *found)
+        return Step(frame, background, mask, None if frame.missing is None else pixels)
+
+    def summary(self) -> Summary:
+        """Return what is known now, once there has been a frame."""
+        assert self._normaliser is not None
+        plate = self._normaliser.restore_plate(self._scene.plate())
+        return Summary(
+            plate, self._solver, refreshes=self.refreshes, early_refreshes=self._early_refreshes
+        )
+
+    def close(self) -> None:
+        """Drop a refresh that is under way; its thread ends with it."""
+        self._pending = None
+
+    def _follow_range(self, pixels: Pixels) -> RangeNormaliser:
+        """Start the model at the first frame, and again when its range proves to be wrong.
+
+        A range needs two frames that differ, as one does not tell noise from texture.
+        """
+        current, first = self._normaliser, self._unconfirmed
+        if current is not None:
+            if first is not None and np.array_equal(first, pixels):
+                return current
+            if current.is_blank(pixels):
+                return current
+            if first is None and not current.is_outgrown_by(pixels):
+                current.observe(pixels)
+                return current
+        self._normaliser = RangeNormaliser(self.layout, [pixels])
+        self._unconfirmed = pixels if self.layout.measured else None
+        if first is None or not self._normaliser.explains(first):
+            first = pixels
+        else:
+            self._normaliser = RangeNormaliser(self.layout, [first, pixels])
+            self._unconfirmed = None
+            self._number -= 1
+        self._grid = Grid(self._normaliser.layout, self._grid_pixels)
+        *self._empty, start = (
+            Sample(self._number, self._grid.reduce(each), each)
+            for each in map(self._normaliser.normalise, [*self._empty_scene, first])
+        )
+        self._start(self._empty[0] if self._empty else start, ForegroundStats())
+        if first is not pixels:
+            self._separate(self._normaliser.normalise(first))
+        return self._normaliser
+
+    def _separate(self, pixels: Pixels) -> tuple[Pixels, Mask]:
+        image = self._grid.reduce(pixels)
+        if self._pending and (self._pending.done() if self._live else self._number >= self._due):
+            self._scene, parts = self._pending.result()
+            self._solver = self._solver.including(parts, self._scene.background.subspace.rank)
+            self._pending, self.refreshes = None, self.refreshes + 1
+            self._may_have_ghosts = True
+
+        fit, small = self._fit(image)
+        background, mask = self._scene.upsample(pixels, fit, small, self._mask_options)
+        self._number += 1
+        if not self._projects:  # The paper's method only refreshes on schedule.
+            self._changes.watch(image, fit, small)
+        objects = self._changes.new_view()
+        if objects is not None:
+            self._start_over(pixels, background, objects)
+        else:
+            self._schedule_refresh(image, pixels)
+        return background, mask
+
+    def _fit(self, image: Image) -> tuple[Fit, Pixels]:
+        fit = self._scene.background.fit(image)
+        small = self._scene.segment(image, fit, self._options.sensitivity)
+        due = self._may_have_ghosts or self._number % GHOST_INTERVAL == 0
+        if due and not (self._projects or self._empty):
+            self._may_have_ghosts = False
+            ghosts = find_ghosts(image, fit, small)
+            if ghosts is not None:
+                mended = without_ghosts(self._scene.background, image, fit, ghosts)
+                self._scene = replace(self._scene, background=mended)
+                fit, small = mended.fit(image), small & ~ghosts
+        return fit, small
+
+    def _start(self, first: Sample, stats: ForegroundStats) -> None:
+        """Take one picture as the background, until there are enough to learn from."""
+        assert first.pixels is not None
+        background = BackgroundModel.from_picture(first.image)
+        self._scene = SceneModel(background, stats, Upsampler(self._grid, first.pixels))
+        length = self._options.window or DEFAULT_WINDOW
+        self._window = Window(length, VECTOR_SAMPLES if self._tiny else SAMPLES)
+        self._changes, self._may_have_ghosts, self._pending = ChangeDetector(), False, None
+        self._began, self._next = self._number, self._number + min(FIRST_REFRESH, self._interval)
+
+    def _start_over(self, pixels: Pixels, background: Pixels, objects: Pixels) -> None:
+        """Forget the old view, except for what it shows behind the objects that are there."""
+        covered = upsample_weights(self._grid, cv2.dilate(objects, square(MARGIN)))
+        scene = np.where(covered, to_layout_type(background, self._grid.layout), pixels)
+        first = Sample(self._number - 1, self._grid.reduce(scene), scene)
+        self._empty, self._empty_scene = [], ()
+        self._start(first, self._scene.foreground)
+        self._window.offer(first.number, first.image, scene)
+        self._early_refreshes += 1
+
+    def _schedule_refresh(self, image: Image, pixels: Pixels) -> None:
+        """Offer the frame to the window, and start a refresh if it is time for one."""
+        early = self._pending is None and self._changes.new_illumination()
+        due = self._pending is None and (early or self._number >= self._next)
+        self._window.offer(self._number - 1, image, pixels, insist=due)
+        if due and len(self._window.samples) > 1:
+            interval = min(self._number - self._began, self._interval)
+            self._next = self._number + interval
+            self._due = self._number + int(DELAY * (FIRST_REFRESH if early else interval))
+            self._early_refreshes += early
+            samples = self._window.samples + self._empty
+            refresh = _project if self._projects else partial(_learn, empty=len(self._empty))
+            self._pending = BackgroundCall(
+                partial(refresh, samples, self._options, self._scene.upsampler)
+            )
+
+
+def _learn(
+    samples: list[Sample], options: SeparationOptions, earlier: Upsampler, empty: int
+) -> tuple[SceneModel, Decomposition]:
+    result = learn([sample.image for sample in samples], options.solver, empty)
+    frames = [sample.pixels for sample in samples]
+    return scene_model(earlier.grid, result, frames, earlier), result.decomposition
+
+
+def _project(
+    samples: list[Sample], options: SeparationOptions, earlier: Upsampler
+) -> tuple[SceneModel, Decomposition]:
+    images = np.array([sample.image for sample in samples])
+    model, parts = learn_projection(images, options.solver, options.projection != "least-squares")
+    return SceneModel(model, ForegroundStats(), earlier), parts

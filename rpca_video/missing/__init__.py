@@ -1,0 +1,1 @@
+"""Pixels that were not observed: finding them, filling them and reporting on them."""

@@ -1,0 +1,185 @@
+"""Which pixels of a clip were observed. Nothing stored at a missing pixel gets past here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice, repeat
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rpca_video.errors import InputError
+from rpca_video.frames import Frame, Layout, Mask, Pixels, to_layout_type
+from rpca_video.missing.interpolation import shrink_observed
+from rpca_video.options import DEFAULT_SEED, MissingOptions
+from rpca_video.references.masks import FAINTEST_LABEL, MaskSeries
+from rpca_video.references.matching import ClipSize, FrameRange, Size, count_frames
+from rpca_video.video import Source, array_source, open_source
+
+Observation = tuple[Pixels, Mask]  # A frame's pixels, and where they are missing.
+
+MaskLoader = Callable[[], Mask]  # Reads one frame's mask, true where missing, from any thread.
+MaskLoaders = Callable[
+    [], Iterator[MaskLoader]
+]  # Each call starts again at the clip's first frame.
+
+
+@dataclass(frozen=True)
+class IncompleteClip:
+    """Frames with 0 at their missing pixels.
+
+    `unscaled` is `source` before --scale, which would mix missing pixels into observed ones.
+    """
+
+    name: object
+    source: Source
+    unscaled: Source
+    masks: MaskLoaders | None
+    options: MissingOptions
+
+    @property
+    def layout(self) -> Layout:
+        return self.source.layout
+
+    @property
+    def expected_frames(self) -> int | None:
+        return self.source.expected_frames
+
+    def frames(self) -> Generator[Frame]:
+        masks = repeat(None) if self.masks is None else self.masks()
+        # The scaled frames are never loaded, but their source learns its length from the reading.
+        with closing(self.unscaled.frames()) as frames, closing(self.source.frames()) as scaled:
+            for frame in frames:
+                if self.source is not self.unscaled:
+                    next(scaled)
+                once = _Once(partial(self._observe, frame, next(masks)))
+                yield Frame(frame.index, frame.time, once.pixels, once.missing)
+            if self.source is not self.unscaled:
+                next(scaled, None)
+
+    def _observe(self, frame: Frame, mark: MaskLoader | None) -> Observation:
+        with np.errstate(over="ignore"):  # What overflows float32 is missing, or refused below.
+            pixels = frame.pixels
+        missing = find_stored(pixels, self.options.missing_value)
+        marked = None if mark is None else mark()
+        if marked is not None and marked.shape == missing.shape:
+            missing, marked = missing | marked, None
+        pixels = _blanked(pixels, missing)
+        if pixels.dtype.kind == "f" and np.isinf(pixels).any():
+            raise InputError(
+                f"{self.name}: frame {frame.index + 1} has infinite values; "
+                "replace them with numbers, or with NaN if they are missing"
+            )
+        if self.source is not self.unscaled:
+            averages, missing = shrink_observed(pixels, missing, Size.of(self.layout))
+            pixels = to_layout_type(averages, self.layout)
+        if self.options.drop:
+            seed = self.options.seed or DEFAULT_SEED
+            draws = np.random.default_rng([seed, frame.index]).random(missing.shape, np.float32)
+            missing = missing | (draws < self.options.drop)
+        if marked is not None:  # It has the scaled size.
+            missing = missing | marked
+        return _blanked(pixels, missing), missing
+
+
+def find_stored(pixels: Pixels, missing_value: float | None = None) -> Mask:
+    """Return where the values say that they are missing: NaN, or the chosen one."""
+    channels = np.moveaxis(np.atleast_3d(pixels), 2, 0)
+    missing = np.zeros(pixels.shape[:2], bool)
+    if pixels.dtype.kind == "f":
+        for channel in channels:
+            missing |= np.isnan(channel)
+    if missing_value is not None:
+        missing |= np.all([channel == missing_value for channel in channels], axis=0)
+    return missing
+
+
+class _Once:
+    """One observation for both of a frame's properties. It then lets go of the stored frame."""
+
+    def __init__(self, observe: Callable[[], Observation]) -> None:
+        self._state: Callable[[], Observation] | Observation = observe
+
+    def pixels(self) -> Pixels:
+        return self._observation()[0]
+
+    def missing(self) -> Mask | None:
+        missing = self._observation()[1]
+        return missing if missing.any() else None
+
+    def _observation(self) -> Observation:
+        state = self._state
+        self._state = state = state() if callable(state) else state
+        return state
+
+
+def _blanked(pixels: Pixels, missing: Mask) -> Pixels:
+    blank = np.zeros_like(pixels)
+    return np.asarray(cv2.copyTo(pixels, (~missing).view(np.uint8), blank))
+
+
+def open_missing_masks(
+    given: Path | ArrayLike, clip_size: ClipSize, span: Callable[[], FrameRange]
+) -> MaskLoaders:
+    """Open a file that is non-zero where pixels are missing, or an array that is true elsewhere.
+
+    One mask serves all frames. Otherwise there is one for each frame of the whole input, and only
+    then is `span` called, which may have to decode the clip.
+    """
+    name = str(given) if isinstance(given, Path) else "observed"
+    if not isinstance(given, Path):
+        length, masks = _exact(_observed_source(np.asarray(given)), np.equal)
+    elif not given.exists():
+        raise InputError(f"{given}: no such file or folder; check the name")
+    elif given.suffix.lower() == ".npy":
+        length, masks = _exact(open_source(given), np.not_equal)
+    else:
+        length, masks = _painted(MaskSeries(given))
+
+    def fitted(mark: MaskLoader) -> Mask:
+        missing = mark()
+        clip_size.scale_for(name, Size.of(missing))
+        return missing
+
+    first = fitted(next(masks()))
+    if length == 1:
+        return lambda: repeat(lambda: first)
+    frames = span()
+    frames.check_length(name, length)
+    skipped = frames.numbers[0] - 1
+    return lambda: (partial(fitted, mark) for mark in islice(masks(), skipped, None))
+
+
+def _observed_source(observed: Pixels) -> Source:
+    shaped = observed.ndim in (2, 3) or observed.shape[3:] in ((1,), (3,))
+    if observed.dtype.kind not in "buif" or not shaped or not observed.size:
+        raise InputError(
+            f"observed is {observed.dtype} of shape {observed.shape}; "
+            "give booleans of shape (frames, height, width)"
+        )
+    return array_source(observed[None] if observed.ndim == 2 else observed)
+
+
+def _exact(source: Source, against_zero: np.ufunc) -> tuple[int, MaskLoaders]:
+    """A pixel is missing if any of its channels is."""
+
+    def read(frame: Frame) -> Mask:
+        missing: Mask = against_zero(frame.pixels, 0)
+        return missing if missing.ndim == 2 else np.asarray(missing.any(axis=2))
+
+    return count_frames(source), lambda: (partial(read, frame) for frame in source.frames())
+
+
+def _painted(series: MaskSeries) -> tuple[int, MaskLoaders]:
+    """Half of a picture's peak undoes lossy coding; the floor, specks in an empty one."""
+
+    def read(load: Callable[[], Pixels]) -> Mask:
+        levels = load()
+        return levels > max(int(levels.max()) // 2, FAINTEST_LABEL - 1)
+
+    return len(series.numbers), lambda: (partial(read, load) for load in series.loaders())

@@ -1,0 +1,113 @@
+"""How far to trust smoothness and each guide, place by place: by how well they fit nearby.
+
+A weight is a strength divided by a local mean square, in levels from 0 to 255. So the background
+fills what it explains, a neighbouring frame fills what stands still, and smoothness the rest.
+The strengths were fitted together on scattered and block losses in indoor and traffic footage.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from rpca_video.compute.jit import kernel
+from rpca_video.frames import Mask, Pixels
+from rpca_video.missing.penalty import ACROSS, BEND, DOWN, VALUE
+
+
+class Strength(NamedTuple):
+    """How much it counts that the values, steps and Laplacians of two images agree."""
+
+    value: float
+    step: float
+    bend: float
+
+
+SMOOTHNESS = Strength(0.0, 0.3, 0.3)
+BACKGROUND = Strength(0.125, 0.3, 0.13)  # Little value: its detail outlasts shadows and light.
+NEIGHBOUR = Strength(2.0, 0.4, 0.3)
+GUESSED = 0.1  # The share of its value's strength that is left where a guide was itself filled.
+VALUE_NOISE, DETAIL_NOISE = 10.0, 4.0  # Squared levels. A closer fit than this is chance.
+EDGE_NOISE = 2.0  # Squared levels. Smaller steps show no direction.
+# A filled pixel's vote against an observed one's. It agrees with whatever filled it, so it is
+# heard only deep inside a hole.
+FILLED_WEIGHT = 0.0005
+# The share of observed pixels nearby at which smoothness counts half. Flat surroundings say little
+# about the inside of a hole, and would blur the detail that a guide has there.
+HALF_OBSERVED = 0.2
+CELL = 2  # Pixels. The weights are smooth, so they are worked out for cells of this side.
+REACH = 1.3  # Cells, over which a vote falls to 1/e. Its long tail crosses a lost block.
+EDGE_REACH = 1.1  # Cells: the deviation of the window in which an edge's direction is measured.
+TAPS = 13  # Cells across the window of votes: enough to see out of a codec's block.
+
+
+class WeightEstimator:
+    """Weighs the guides for one brightness image, whose missing pixels hold a first guess."""
+
+    def __init__(self, image: Pixels, missing: Mask) -> None:
+        self._image = image
+        self._confidence = np.float32(1) - np.float32(1 - FILLED_WEIGHT) * missing
+        self._taps = np.exp(-np.abs(np.arange(TAPS, dtype=np.float32) - TAPS // 2) / REACH)
+        self._coverage = self._gather(self._confidence)
+
+    def smoothness(self) -> Pixels:
+        """Return weights on the image itself, which smooth it along its edges more than across."""
+        squares = (
+            np.square(cv2.filter2D(self._image, -1, np.array(step, np.float32), anchor=(0, 0)))
+            for step in ([[-1, 1]], [[-1], [1]])
+        )
+        across, down = (
+            cv2.GaussianBlur(_to_cells(each), (0, 0), EDGE_REACH) + EDGE_NOISE for each in squares
+        )
+        observed = self._coverage / (self._coverage + HALF_OBSERVED * self._taps.sum() ** 2)
+        steps = SMOOTHNESS.step * observed * (across + down) / 2
+        bend = SMOOTHNESS.bend * observed / self._roughness(self._image)
+        return self._to_pixels(np.zeros_like(bend), steps / across**2, steps / down**2, bend)
+
+    def similarity(self, guide: Pixels, strength: Strength, guessed: Mask | None) -> Pixels:
+        """Return weights on the image's difference from a guide."""
+        difference = self._image - guide
+        value = strength.value / (self._mean_square(difference) + VALUE_NOISE)
+        detail = 1 / self._roughness(difference)
+        step = strength.step * detail
+        weights = self._to_pixels(value, step, step, strength.bend * detail)
+        if guessed is not None:
+            weights[VALUE] *= np.float32(1) - np.float32(1 - GUESSED) * guessed
+        return weights
+
+    def _roughness(self, image: Pixels) -> Pixels:
+        """A quarter of the Laplacian's square is of the size of a step's square."""
+        return self._mean_square(cv2.Laplacian(image, -1)) / 4 + DETAIL_NOISE
+
+    def _mean_square(self, image: Pixels) -> Pixels:
+        return np.asarray(self._gather(image * image * self._confidence) / self._coverage)
+
+    def _gather(self, image: Pixels) -> Pixels:
+        return np.asarray(cv2.sepFilter2D(_to_cells(image), -1, self._taps, self._taps))
+
+    def _to_pixels(self, value: Pixels, across: Pixels, down: Pixels, bend: Pixels) -> Pixels:
+        weights = np.empty((4, *self._image.shape), np.float32)
+        for term, cells in ((VALUE, value), (ACROSS, across), (DOWN, down), (BEND, bend)):
+            _repeat_cells(cells, weights[term])
+        return weights
+
+
+def _to_cells(image: Pixels) -> Pixels:
+    height, width = image.shape
+    if height % CELL or width % CELL:
+        image = cv2.copyMakeBorder(image, 0, -height % CELL, 0, -width % CELL, cv2.BORDER_REPLICATE)
+    size = image.shape[1] // CELL, image.shape[0] // CELL
+    return np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+
+
+@kernel
+def _repeat_cells(cells: Pixels, out: Pixels) -> None:
+    height, width = out.shape
+    for y in range(height):
+        line, source = out[y], cells[y // CELL]
+        for x in range(width // CELL):
+            for offset in range(CELL):
+                line[x * CELL + offset] = source[x]
+        line[width // CELL * CELL :] = source[-1]

@@ -1,0 +1,1 @@
+"""Result folders: their pictures, report and pages, and putting them in place whole."""

@@ -1,0 +1,27 @@
+"""Templates to files. Everything put into one is escaped, so names and messages stay text."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from rpca_video.output.report import clock_time
+
+
+def data_address(content: bytes, kind: str = "jpeg") -> str:
+    return f"data:image/{kind};base64,{b64encode(content).decode()}"
+
+
+def render(template: str, path: Path, **values: object) -> None:
+    environment = Environment(
+        loader=PackageLoader("rpca_video.output.html"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"embed": data_address, "clock": clock_time}
+    text = environment.get_template(template).render(values)
+    path.write_text(text, encoding="utf-8", errors="backslashreplace")  # A name may be any bytes.

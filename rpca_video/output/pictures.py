@@ -1,0 +1,123 @@
+"""The pictures that are made from a separated frame, in the frame's own layout."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import lru_cache, partial
+
+import cv2
+import numpy as np
+
+from rpca_video.frames import Frame, Layout, Pixels, to_layout_type
+from rpca_video.steps import Step
+from rpca_video.video.colour import NEUTRAL_CHROMA
+
+# A difference of a quarter of the range is white, so that faint objects and noise both show.
+# One gain for all frames and clips keeps residuals comparable.
+RESIDUAL_GAIN = 4
+
+
+def mask_layout(layout: Layout) -> Layout:
+    return Layout("gray", layout.width, layout.height, np.dtype(np.uint8))
+
+
+def residual_layout(layout: Layout) -> Layout:
+    white = layout.white - layout.black if layout.kind != "yuv420" else 255.0
+    return Layout("gray", layout.width, layout.height, layout.dtype, 0.0, white)
+
+
+def compare_layout(layout: Layout) -> Layout:
+    return replace(layout, width=3 * layout.width)
+
+
+def background(step: Step, layout: Layout) -> Pixels:
+    """The background in the clip's data type."""
+    pixels = step.background
+    return pixels if pixels.dtype == layout.dtype else to_layout_type(pixels, layout)
+
+
+def foreground(step: Step, layout: Layout) -> Pixels:
+    """The input where the mask is on, and black elsewhere."""
+    if not step.mask.any():
+        return _black_frame(layout)
+    picture = _black_frame(layout).copy()
+    masks: list[Pixels] = [step.mask.view(np.uint8)]
+    if layout.kind == "yuv420":
+        # A chroma sample spans four pixels; it is kept if two of them are on.
+        size = layout.width // 2, layout.height // 2
+        masks += 2 * [cv2.resize(masks[0], size, interpolation=cv2.INTER_AREA)]
+    planes = zip(layout.planes(step.frame.pixels), masks, layout.planes(picture), strict=True)
+    for plane, plane_mask, destination in planes:
+        cv2.copyTo(plane, plane_mask, destination)
+    return picture
+
+
+def restored(step: Step, layout: Layout) -> Pixels:
+    """The input. Where it had gaps, the pipeline has already filled them."""
+    return step.frame.pixels
+
+
+def mask(step: Step, layout: Layout) -> Pixels:
+    return step.mask.view(np.uint8) * np.uint8(255)
+
+
+def residual(step: Step, layout: Layout) -> Pixels:
+    """The largest difference from the background among a pixel's channels, amplified."""
+    difference: Pixels = cv2.absdiff(step.frame.pixels, background(step, layout))
+    if layout.kind == "yuv420":
+        luma, blue, red = layout.planes(difference)
+        size = layout.width, layout.height
+        chroma = cv2.resize(cv2.max(blue, red), size, interpolation=cv2.INTER_NEAREST)
+        difference = cv2.max(luma, chroma)
+    elif layout.kind == "rgb":
+        red, green, blue = cv2.split(difference)
+        difference = cv2.max(cv2.max(red, green), blue)
+    white = residual_layout(layout).white
+    gain = RESIDUAL_GAIN * white / (layout.white - layout.black)
+    amplified = cv2.addWeighted(difference, gain, difference, 0, 0)  # Saturates, never wraps.
+    return np.asarray(cv2.threshold(amplified, white, white, cv2.THRESH_TRUNC)[1])
+
+
+def compare(step: Step, layout: Layout) -> Pixels:
+    """Input, background and foreground side by side."""
+    wide = compare_layout(layout)
+    picture = np.empty(wide.shape, wide.dtype)
+    panels = step.frame.pixels, background(step, layout), foreground(step, layout)
+    for destination, *planes in zip(wide.planes(picture), *map(layout.planes, panels), strict=True):
+        np.concatenate(planes, axis=1, out=destination)
+    return picture
+
+
+def shrunk(step: Step, layout: Layout, side: int) -> tuple[Step, Layout]:
+    """Return the step with no side much longer than this, and its layout."""
+    scale, multiple = side / max(layout.width, layout.height), 1 + (layout.kind == "yuv420")
+    if scale >= 1:
+        return step, layout
+    size = [multiple * max(1, round(n * scale / multiple)) for n in (layout.width, layout.height)]
+    small = replace(layout, width=size[0], height=size[1])
+
+    def shrink(pixels: Pixels) -> Pixels:
+        out = np.empty(small.shape, pixels.dtype)
+        for plane, target in zip(layout.planes(pixels), small.planes(out), strict=True):
+            # Averaging areas is slow but for whole factors, so it takes only the last halving.
+            double = cv2.resize(plane, (2 * target.shape[1], 2 * target.shape[0]))
+            cv2.resize(double, target.shape[1::-1], target, interpolation=cv2.INTER_AREA)
+        return out
+
+    frame = Frame(step.frame.index, step.frame.time, partial(shrink, step.frame.pixels))
+    mask = cv2.resize(step.mask.view(np.uint8), size).view(np.bool_)
+    return Step(frame, shrink(step.background), mask, scene=step.scene), small
+
+
+def signed_foreground(step: Step, out: Pixels | None = None) -> Pixels:
+    """Input minus background, as float32."""
+    difference: Pixels = np.subtract(step.picture, step.background, out=out, dtype=np.float32)
+    return difference
+
+
+@lru_cache(maxsize=2)  # The clip's layout, and a preview's.
+def _black_frame(layout: Layout) -> Pixels:
+    frame = np.full(layout.shape, layout.black, layout.dtype)
+    for chroma in layout.planes(frame)[1:]:
+        chroma[:] = NEUTRAL_CHROMA
+    return frame

@@ -1,0 +1,212 @@
+"""What a result folder holds by its report, and whether to skip, replace or refuse it."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from rpca_video.errors import OutputError
+from rpca_video.options import LIVE_OUTPUTS
+from rpca_video.output.report import Json, to_json
+from rpca_video.video.paths import frame_name
+
+REPORT_NAME = "report.json"
+FRAMES_NAME = "frames.csv"
+FRAME_COLUMNS = (
+    "frame",
+    "time",
+    "foreground_share",
+    "left",
+    "top",
+    "width",
+    "height",
+    "snr_background",
+    "snr_foreground",
+    "scene",
+)
+PAGE_NAME = "report.html"
+THUMBNAIL_NAME = "thumbnail.jpg"
+READ_BYTES = 2**18  # A piece of this size is still in the CPU's cache when it is summed.
+
+
+class RecordedOutput(NamedTuple):
+    """A file, or a folder of numbered frames, as it was written."""
+
+    path: Path
+    files: list[Path]
+    size: int
+    checksums: list[str]  # One for each file. Version 0.1 recorded none, and no stamp.
+    stamp: str | None
+
+
+def write_report(path: Path, report: Json) -> None:
+    path.write_text(to_json(report, indent=2) + "\n", encoding="utf-8")
+
+
+def read_any_report(folder: Path) -> Json | None:
+    """Return the report of the result or the recording in `folder`, if there is one."""
+    try:
+        report = json.loads((folder / REPORT_NAME).read_bytes())
+    except (OSError, ValueError):
+        return None
+    return report if isinstance(report, dict) and "format_version" in report else None
+
+
+def read_report(folder: Path) -> Json | None:
+    """Return the report in `folder`, or None if it has none that `separate` wrote."""
+    report = read_any_report(folder)
+    if not report or "fingerprint" not in report or not isinstance(report.get("files"), dict):
+        return None
+    records = report["files"].values()
+    return report if all(isinstance(each, dict) and "bytes" in each for each in records) else None
+
+
+def list_files(folder: Path) -> dict[str, Json]:
+    """Describe each file, and each folder of numbered frames, of a fresh result."""
+    records: dict[str, Json] = {}
+    for entry in sorted(folder.iterdir()):
+        frames = {"frames": len(list(entry.iterdir()))} if entry.is_dir() else {}
+        files = _files(entry, frames)
+        records[entry.name] = {
+            "bytes": sum(file.stat().st_size for file in files),
+            **frames,
+            "crc32": " ".join(map(file_checksum, files)),
+            "stamp": stamp(files),
+        }
+    return records
+
+
+def recorded_outputs(folder: Path, report: Json) -> Iterator[RecordedOutput]:
+    for name, record in report["files"].items():
+        path = folder / name
+        if path.name == name != "..":  # An edited report cannot point outside its folder.
+            checksums, size = record.get("crc32", "").split(), record["bytes"]
+            yield RecordedOutput(path, _files(path, record), size, checksums, record.get("stamp"))
+
+
+def own_files(folder: Path) -> list[Path]:
+    """Return what replacing the result in `folder` removes, the report last.
+
+    A link in the place of a frame folder stands for its frames, which are not in the result.
+    """
+    report = read_report(folder)
+    if report is None:
+        return []
+    files = []
+    for output in recorded_outputs(folder, report):
+        files += [output.path] if output.path.is_symlink() else output.files
+    return [*(file for file in files if file.is_symlink() or file.is_file()), folder / REPORT_NAME]
+
+
+def file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return _checksum(iter(lambda: file.read(READ_BYTES), b""))
+
+
+def report_checksum(report: Json) -> str:
+    """Sum a report's content, apart from the key that holds this sum."""
+    return _checksum([to_json(report | {"crc32": None}).encode()])
+
+
+def stamp(files: list[Path]) -> str:
+    """Sum the files' dates. While these stay the same, the files need not be read."""
+    statuses = (file.stat() for file in files)
+    return _checksum(b"%d %d " % (each.st_mtime_ns, each.st_ctime_ns) for each in statuses)
+
+
+def _files(path: Path, record: Json) -> list[Path]:
+    if "frames" not in record:
+        return [path]
+    return [path / frame_name(number) for number in range(1, record["frames"] + 1)]
+
+
+def _checksum(pieces: Iterable[bytes]) -> str:
+    value = 0
+    for piece in pieces:
+        value = zlib.crc32(piece, value)
+    return f"{value:08x}"
+
+
+def finished_report(folder: Path, fingerprint: str) -> Json | None:
+    """Return the report of the result in `folder` if it is whole and has this fingerprint.
+
+    Return None if the folder is free, or if the same result only lacks some files. Raise if
+    writing there would replace something else.
+    """
+    report = read_report(folder)
+    if report is None:
+        if folder.is_dir() and any(folder.iterdir()):
+            raise _refusal(folder, "holds other files")
+        return None
+    if report["fingerprint"] != fingerprint:
+        raise _refusal(folder, "holds a result of another input or other options")
+    outputs = list(recorded_outputs(folder, report))
+    if all(file.is_file() for output in outputs for file in output.files):
+        for output in outputs:
+            if output.stamp != stamp(output.files):
+                _require_unedited(folder, output)
+        return report
+    # Making it again replaces every file, so none is taken on trust.
+    if "crc32" not in report:
+        raise _refusal(folder, "holds a result that lacks files, and is too old to check for edits")
+    if report["crc32"] != report_checksum(report) or (folder / REPORT_NAME).is_symlink():
+        raise _changed(folder, folder / REPORT_NAME)
+    for output in outputs:
+        for path in (output.path, *output.files):
+            if path.is_symlink():
+                raise _changed(folder, path)
+        _require_unedited(folder, output)
+    return None
+
+
+def protect_inputs(folder: Path, clip: Path, inputs: list[Path]) -> None:
+    """Raise if replacing the result in `folder` would move `clip` or lose one of `inputs`."""
+    folder = folder.resolve()
+    if folder.exists() and not folder.is_dir():
+        raise OutputError(f"{folder} is a file, not a result folder; choose another -o")
+    if clip.resolve().is_relative_to(folder):
+        raise OutputError(f"the result would take the place of the input {clip}; choose another -o")
+    inside = [path for path in inputs if path.resolve().is_relative_to(folder)]
+    if inside:
+        files = own_files(folder)
+        replaced = {folder, *files, *(file.parent for file in files)}
+        for path in inside:
+            if path.resolve() in replaced:
+                raise OutputError(f"the result would replace the input {path}; choose another -o")
+
+
+def _require_unedited(folder: Path, output: RecordedOutput) -> None:
+    for file, checksum in zip(output.files, output.checksums, strict=False):
+        if file.exists() and not (file.is_file() and file_checksum(file) == checksum):
+            raise _changed(folder, file)
+    if not output.checksums and sum(file.stat().st_size for file in output.files) != output.size:
+        raise _changed(folder, output.path)
+
+
+def _changed(folder: Path, path: Path) -> OutputError:
+    return _refusal(folder, f"holds a result whose {path.relative_to(folder)} was changed")
+
+
+def _refusal(folder: Path, finding: str) -> OutputError:
+    return OutputError(f"{folder} {finding}; add --overwrite, or choose another -o")
+
+
+def recorded_entries(folder: Path) -> set[Path]:
+    """Return the outputs in `folder` if it is a recording or one of its segments."""
+    if not is_frame_table(folder / FRAMES_NAME):
+        reports = (read_any_report(place) or {} for place in (folder, folder.parent))
+        if not any("stream" in report for report in reports):
+            return set()
+    return {entry for entry in folder.iterdir() if entry.stem in LIVE_OUTPUTS}
+
+
+def is_frame_table(path: Path) -> bool:
+    header = ",".join(FRAME_COLUMNS).encode()
+    try:
+        with path.open("rb") as file:
+            return file.read(len(header)) == header
+    except OSError:
+        return False

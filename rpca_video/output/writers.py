@@ -1,0 +1,128 @@
+"""The files that were asked for, written frame by frame. Nothing else is computed."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple, Self, TextIO
+
+from rpca_video.frames import Layout, Pixels
+from rpca_video.options import OutputOptions
+from rpca_video.output import pictures
+from rpca_video.output.measures import Box, Measures
+from rpca_video.output.record import FRAME_COLUMNS
+from rpca_video.output.report import NOTHING_WRITTEN, Written
+from rpca_video.steps import Step
+from rpca_video.video import (
+    CutoutWriter,
+    Source,
+    Writer,
+    open_array_writer,
+    open_cutout_writer,
+    open_writer,
+    write_still,
+)
+
+PLATE_NAME = "plate.png"
+SCENE_PLATE_NAME = "plate-{scene}.png"
+
+
+class Video(NamedTuple):
+    draw: Callable[[Step, Layout], Pixels]
+    layout: Callable[[Layout], Layout] = lambda layout: layout
+
+
+VIDEOS = {
+    "background": Video(pictures.background),
+    "foreground": Video(pictures.foreground),
+    "mask": Video(pictures.mask, pictures.mask_layout),
+    "residual": Video(pictures.residual, pictures.residual_layout),
+    "compare": Video(pictures.compare, pictures.compare_layout),
+    "restored": Video(pictures.restored),
+}
+
+
+class Outputs(ExitStack):
+    """A context manager over all the writers. Leaving it by an error abandons their files."""
+
+    def __init__(self, folder: Path, source: Source, options: OutputOptions) -> None:
+        super().__init__()
+        self._folder, self._source, self._options = folder, source, options
+        self._writers: list[Writer | CutoutWriter] = []
+        self._feeds: list[Callable[[Step], None]] = []
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            for name in self._options.write:
+                if name in VIDEOS:
+                    self._open_video(stack, name)
+                elif name == "cutout":
+                    self._open_cutout(stack)
+                elif name == "arrays":
+                    self._open_array(stack, "background.npy", lambda step: step.background)
+                    self._open_array(stack, "foreground.npy", pictures.signed_foreground)
+                    if "restored" in self._options.write:
+                        self._open_array(stack, "restored.npy", lambda step: step.picture)
+            self.push(stack.pop_all())
+        return self
+
+    def write(self, step: Step) -> None:
+        for feed in self._feeds:
+            feed(step)
+
+    def finish(self, plate: Pixels, scene_plates: Iterable[Pixels] = ()) -> None:
+        if "plate" in self._options.write:
+            write_still(self._folder / PLATE_NAME, plate, self._source)
+            for scene, each in enumerate(scene_plates, 1):
+                write_still(self._folder / SCENE_PLATE_NAME.format(scene=scene), each, self._source)
+        self.close()
+
+    @property
+    def written(self) -> Written:
+        if not self._writers:
+            return NOTHING_WRITTEN
+        warnings = [line for writer in self._writers for line in writer.warnings]
+        return Written(warnings, self._writers[0].encoder)
+
+    def _open_video(self, stack: ExitStack, name: str) -> None:
+        video, source = VIDEOS[name], self._source
+        layout = video.layout(source.layout)
+        writer = open_writer(self._folder, name, self._options.format, source, layout)
+        self._writers.append(stack.enter_context(writer))
+        self._feeds.append(
+            lambda step: writer.write(video.draw(step, source.layout), step.frame.time)
+        )
+
+    def _open_cutout(self, stack: ExitStack) -> None:
+        writer = open_cutout_writer(self._folder, self._options.format, self._source)
+        self._writers.append(stack.enter_context(writer))
+        self._feeds.append(lambda step: writer.write(step.frame.pixels, step.mask, step.frame.time))
+
+    def _open_array(self, stack: ExitStack, name: str, draw: Callable[[Step], Pixels]) -> None:
+        writer = open_array_writer(self._folder / name, self._source.layout.shape)
+        stack.enter_context(writer)
+        self._feeds.append(lambda step: writer.write(draw(step)))
+
+
+class FrameTable:
+    """Writes each row as it comes, so that a long clip takes no more memory."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._writer = csv.writer(file, lineterminator="\n")
+        self._writer.writerow(FRAME_COLUMNS)
+
+    def add(self, step: Step, measures: Measures) -> None:
+        energy, box = measures
+        ratios = energy.background_snr, energy.foreground_snr
+        self._writer.writerow(
+            [
+                step.frame.index + 1,
+                f"{float(step.frame.time):.6f}",
+                f"{energy.foreground_share:.8f}",  # One pixel of an 8K frame still shows.
+                *(box or [""] * len(Box._fields)),
+                *("" if ratio is None else f"{ratio:.2f}" for ratio in ratios),
+                step.scene,
+            ]
+        )

@@ -1,0 +1,118 @@
+"""Opening a clip with all that the user gave for it, and checking what needs no long work."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from dataclasses import asdict, dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from numpy.typing import ArrayLike
+
+from rpca_video.errors import InputError, explain
+from rpca_video.evaluation.scorers import TruthScorer
+from rpca_video.frames import Clip
+from rpca_video.missing.accounting import MissingPixels, has_missing_pixels
+from rpca_video.missing.observation import IncompleteClip, open_missing_masks
+from rpca_video.options import COMPLETING_METHODS, ReadOptions, Settings, cannot_complete
+from rpca_video.references.masks import read_region
+from rpca_video.references.matching import ClipSize, Size, frame_range, open_empty_scene
+from rpca_video.steps import Task
+from rpca_video.video import Source, array_source, open_source
+from rpca_video.video.paths import frames_path
+
+FEWEST_FRAMES = 2  # With one frame, nothing tells what stays from what moves.
+
+Given = Path | ArrayLike | None
+
+
+class Inputs(NamedTuple):
+    """What is to be separated, as files or arrays."""
+
+    clip: Path | ArrayLike
+    ignore: Given
+    background: Given
+    missing: Given = None  # A file marks the missing pixels, an array the observed ones.
+
+
+@dataclass(frozen=True)
+class OpenedClip:
+    path: str | None  # As the user named it; None for an array.
+    source: Source
+    task: Task
+    missing: MissingPixels | None = None
+    truth: TruthScorer | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path or "the array"
+
+
+def open_inputs(inputs: Inputs, settings: Settings, *, unrounded: bool) -> OpenedClip:
+    """`unrounded` asks for float32 backgrounds."""
+    try:
+        return _open(inputs, settings, unrounded)
+    except OSError as error:
+        raise InputError(str(explain(error))) from error
+
+
+def make_task(
+    clip: Clip, source: Source, clip_size: ClipSize, ignore: Given, background: Given
+) -> Task:
+    """Read the user's ignore mask and empty scene, for a clip of the source's frames."""
+    return Task(
+        clip,
+        None if ignore is None else read_region(ignore, clip_size),
+        None if background is None else open_empty_scene(background, clip_size, source),
+    )
+
+
+def _open(inputs: Inputs, settings: Settings, unrounded: bool) -> OpenedClip:
+    reading, truth = settings.reading, settings.references.truth
+    path = str(inputs.clip) if isinstance(inputs.clip, Path) else None
+    name = path or "the array"
+    marked = settings.marks_missing or inputs.missing is not None
+    # The decoder's planes need no conversion, but share colour among four pixels. So does
+    # an MP4; in the other formats the foreground must end exactly where its mask does.
+    planar = settings.output.format == "mp4" and not unrounded and not marked
+    source = _open_source(inputs.clip, reading, planar=planar)
+    with closing(source.frames()) as frames:
+        if len(list(islice(frames, FEWEST_FRAMES))) < FEWEST_FRAMES:
+            what = "has only 1 frame" if reading.whole else "has only 1 frame in that part"
+            raise InputError(f"{name}: {what}; give at least {FEWEST_FRAMES}")
+
+    clip_size, missing = ClipSize(name, Size.of(source.layout), reading.scale), None
+    if marked or source.stored_dtype.kind == "f":
+        missing = _find_missing(inputs, settings, source, clip_size, marked=marked)
+    clip = missing.clip if missing else source
+    task = make_task(clip, source, clip_size, inputs.ignore, inputs.background)
+    task = replace(task, unrounded=unrounded, incomplete=missing is not None)
+    scorer = TruthScorer(truth, source, clip_size, reading) if truth else None
+    return OpenedClip(path, source, task, missing, scorer)
+
+
+def _find_missing(
+    inputs: Inputs, settings: Settings, source: Source, clip_size: ClipSize, *, marked: bool
+) -> MissingPixels | None:
+    reading, method = settings.reading, settings.separation.method
+    unscaled, masks = source, None
+    if reading.scale != 1:
+        unscaled = _open_source(inputs.clip, replace(reading, scale=1.0), planar=False)
+    if inputs.missing is not None:
+        masks = open_missing_masks(
+            inputs.missing, clip_size, lambda: frame_range(source, clip_size, reading)
+        )
+    clip = IncompleteClip(clip_size.clip, source, unscaled, masks, settings.missing)
+    if method not in COMPLETING_METHODS:
+        if has_missing_pixels(clip):
+            cause = "has NaN or unobserved pixels"
+            raise InputError(f"{clip.name}: {cause}, and {cannot_complete(method)}")
+        return None
+    return MissingPixels(clip) if marked or has_missing_pixels(clip) else None
+
+
+def _open_source(clip: Path | ArrayLike, reading: ReadOptions, *, planar: bool) -> Source:
+    if isinstance(clip, Path):
+        return open_source(frames_path(clip), planar=planar, **asdict(reading))
+    return array_source(clip, **asdict(reading))

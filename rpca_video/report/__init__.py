@@ -1,1 +1,0 @@
-"""Measures of a result, and the report that holds them."""

@@ -1,1 +1,0 @@
-"""Result folders: what they hold, and how they appear whole or not at all."""

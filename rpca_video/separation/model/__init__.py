@@ -1,1 +1,0 @@
-"""The compact background model that the default and the online method share."""

@@ -1,1 +1,0 @@
-"""The online method: each frame is answered from itself and earlier ones."""

@@ -1,1 +1,0 @@
-"""Missing pixels for the methods `auto` and `online`, which themselves see only whole frames."""
