@@ -1,4 +1,4 @@
-"""What readers, methods and writers agree on: a frame, its layout, and a clip of frames."""
+"""Frames, their pixel layout, and clips: the types that readers, methods and writers share."""
 
 from __future__ import annotations
 
@@ -15,14 +15,13 @@ from numpy.typing import NDArray
 
 Pixels = NDArray[Any]
 Mask = NDArray[np.bool_]
+Progress = Callable[[str, int, int | None], None]  # Told the stage, and done out of total.
 
 # The types that samples can have.
 UINT8, UINT16, FLOAT32 = np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.float32)
 OPENCV_DEPTHS = {UINT8: cv2.CV_8U, UINT16: cv2.CV_16U, FLOAT32: cv2.CV_32F}
 
 LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)  # Of red, green and blue (BT.601).
-
-Progress = Callable[[str, int, int | None], None]  # Told the stage, and done out of total.
 PEDESTAL = 8.0  # Levels added before dividing one brightness by another, so black stays finite.
 
 
@@ -112,7 +111,7 @@ class Clip(Protocol):
 
 
 class ClipView:
-    """Has about the length of `clip`, by default its layout, and starts a reading by `frames`."""
+    """A clip whose frames come from `frames`, with the length hint and the layout of `clip`."""
 
     def __init__(
         self, clip: Clip, frames: Callable[[], Iterator[Frame]], layout: Layout | None = None
@@ -146,12 +145,12 @@ def to_layout_type(values: Pixels, layout: Layout) -> Pixels:
     return np.asarray(cv2.addWeighted(rows, 1, rows, 0, 0, dtype=depth)).reshape(values.shape)
 
 
-def no_progress(stage: str, done: int, total: int | None) -> None:
-    pass
-
-
 @cache
 def storage_limits(dtype: np.dtype[np.generic]) -> Pixels:
     """Return the least and the greatest value of a frame's data type."""
     top = np.inf if dtype.kind == "f" else 256**dtype.itemsize - 1
     return np.array([-top if dtype.kind == "f" else 0, top], np.float32)
+
+
+def no_progress(stage: str, done: int, total: int | None) -> None:
+    pass

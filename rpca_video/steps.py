@@ -1,4 +1,4 @@
-"""What every separation method takes, and what it gives back."""
+"""A separation method's input (`Task`), its output for a frame (`Step`), and its `Summary`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""From the paths of one call to its inputs, and the names of their result folders."""
+"""Finding the clips under the paths on the command line, and naming their result folders."""
 
 from __future__ import annotations
 
@@ -11,9 +11,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rpca_video.errors import InputError, RpcaVideoError, explain
-from rpca_video.options import BatchOptions
+from rpca_video.options import LIVE_OUTPUTS, BatchOptions
 from rpca_video.output.html.index import INDEX_NAME
-from rpca_video.output.record import read_report, recorded_entries, recorded_outputs
+from rpca_video.output.record import (
+    FRAME_COLUMNS,
+    FRAMES_NAME,
+    read_any_report,
+    read_report,
+    recorded_outputs,
+)
 from rpca_video.output.summary_table import SUMMARY_NAME
 from rpca_video.pipeline.job import origin
 from rpca_video.video import (
@@ -21,24 +27,24 @@ from rpca_video.video import (
     IMAGE_SUFFIXES,
     VIDEO_SUFFIXES,
     is_frame_folder,
-    is_litter,
+    is_hidden_or_system,
     natural_key,
 )
 from rpca_video.video.paths import files_in, frames_path
 
 
-class Input(NamedTuple):
+class FoundClip(NamedTuple):
     path: Path
     branch: Path = Path()  # The subfolder in which it was found, mirrored in the results.
 
 
 @dataclass
-class Found:
-    inputs: list[Input] = field(default_factory=list)
+class SearchResult:
+    inputs: list[FoundClip] = field(default_factory=list)
     failures: list[tuple[Path, RpcaVideoError]] = field(default_factory=list)
 
 
-def find_inputs(paths: Sequence[Path], options: BatchOptions) -> Found:
+def find_inputs(paths: Sequence[Path], options: BatchOptions) -> SearchResult:
     """List every clip once, in natural order. What is named on the command line always counts."""
     search = _Search(options)
     for path in paths:
@@ -55,7 +61,7 @@ def find_inputs(paths: Sequence[Path], options: BatchOptions) -> Found:
 
 class _Search:
     def __init__(self, options: BatchOptions) -> None:
-        self.found = Found()
+        self.found = SearchResult()
         self.met_outputs = False
         self._recursive = options.recursive
         self._seen: set[Path] = set()
@@ -69,7 +75,7 @@ class _Search:
                 return True
             self._seen.add(place)
             if not path.is_dir():
-                self.found.inputs.append(Input(path, branch))
+                self.found.inputs.append(FoundClip(path, branch))
                 return True
             return self._search_folder(path, branch, named)
         except (OSError, RuntimeError) as error:  # The latter for a loop of links.
@@ -79,50 +85,68 @@ class _Search:
     def _search_folder(self, folder: Path, branch: Path, named: bool) -> bool:
         frames = frames_path(folder)
         if report := read_report(folder):
-            ours = {output.path for output in recorded_outputs(folder, report)}
+            outputs = {output.path for output in recorded_outputs(folder, report)}
         else:
-            ours = recorded_entries(folder)
-        self.met_outputs |= bool(ours)
+            outputs = _recording_outputs(folder)
+        self.met_outputs |= bool(outputs)
         # A lone picture that a search comes across is no clip, and no failure either.
-        one_clip = not ours and is_frame_folder(frames)
+        one_clip = not outputs and is_frame_folder(frames)
         one_clip = one_clip and (named or len(files_in(frames, IMAGE_SUFFIXES)) > 1)
         if one_clip:
-            self.found.inputs.append(Input(folder, branch))
+            self.found.inputs.append(FoundClip(folder, branch))
             if frames != folder or not self._recursive:
                 return True  # The rest of a CDnet sequence is its truth.
         below = branch if named else branch / folder.name
         # Videos that lie among frames are clips of their own; TIFFs there are frames.
         suffixes = VIDEO_SUFFIXES if one_clip else CLIP_SUFFIXES
-        entries = [entry for entry in self._entries(folder, suffixes) if entry not in ours]
-        fruitful = [self.visit(entry, below) for entry in entries]
-        return one_clip or any(fruitful)
+        entries = [entry for entry in self._entries(folder, suffixes) if entry not in outputs]
+        visited = [self.visit(entry, below) for entry in entries]
+        return one_clip or any(visited)
 
     def _entries(self, folder: Path, suffixes: frozenset[str]) -> Iterator[Path]:
         for entry in sorted(folder.iterdir(), key=natural_key):
-            if is_litter(entry):
+            if is_hidden_or_system(entry):
                 continue
             if self._recursive if entry.is_dir() else entry.suffix.lower() in suffixes:
                 yield entry
 
 
-def name_results(inputs: Sequence[Input], root: Path) -> list[Path]:
+def _recording_outputs(folder: Path) -> set[Path]:
+    """Return the outputs in `folder` if it is a recording or one of its segments."""
+    if not _is_frame_table(folder / FRAMES_NAME):
+        reports = (read_any_report(place) or {} for place in (folder, folder.parent))
+        if not any("stream" in report for report in reports):
+            return set()
+    return {entry for entry in folder.iterdir() if entry.stem in LIVE_OUTPUTS}
+
+
+def _is_frame_table(path: Path) -> bool:
+    header = ",".join(FRAME_COLUMNS).encode()
+    try:
+        with path.open("rb") as file:
+            return file.read(len(header)) == header
+    except OSError:
+        return False
+
+
+def name_results(inputs: Sequence[FoundClip], root: Path) -> list[Path]:
     """Return a different path below `root` for each input, none of them inside another."""
     reserved = {_key(Path(name)) for name in (SUMMARY_NAME, INDEX_NAME)}
     reserved |= {_key(folder) for item in inputs for folder in (item.branch, *item.branch.parents)}
-    rivals = defaultdict(list)
+    by_name = defaultdict(list)
     for item in inputs:
-        rivals[_key(item.branch / _stem(item.path))].append(item)
+        by_name[_key(item.branch / _stem(item.path))].append(item)
 
-    names: dict[Input, Path] = {}
-    for key, group in rivals.items():
+    names: dict[FoundClip, Path] = {}
+    for key, group in by_name.items():
         for item in group:
             name = item.branch / _stem(item.path)
-            # A result keeps its name when a rival turns up later, so that it is not made twice.
+            # A result keeps its name when a later input has the same, so it is not made twice.
             if key not in reserved and (len(group) == 1 or _owns(item, root / name)):
                 names[item] = name
                 break
-    taken = reserved | set(rivals)
-    for group in rivals.values():
+    taken = reserved | set(by_name)
+    for group in by_name.values():
         suffixes = Counter(item.path.suffix.casefold() for item in group)
         for item in sorted(set(group) - names.keys()):
             options = _longer_names(item, by_suffix=suffixes[item.path.suffix.casefold()] == 1)
@@ -137,7 +161,7 @@ def _stem(path: Path) -> str:
     return path.stem if path.stem.strip(".") else path.name
 
 
-def _longer_names(item: Input, *, by_suffix: bool) -> Iterator[Path]:
+def _longer_names(item: FoundClip, *, by_suffix: bool) -> Iterator[Path]:
     """a.mp4 beside a.mov is `a-mp4`; east/a.mp4 beside west/a.mp4 is `east-a`."""
     stem = _stem(item.path)
     if by_suffix and item.path.suffix and not item.path.is_dir():
@@ -148,7 +172,8 @@ def _longer_names(item: Input, *, by_suffix: bool) -> Iterator[Path]:
     yield from (item.branch / f"{name}-{number}" for number in count(2))
 
 
-def _owns(item: Input, folder: Path) -> bool:
+def _owns(item: FoundClip, folder: Path) -> bool:
+    """Tell whether the result in `folder` was made from this input."""
     report = read_report(folder)
     return report is not None and report.get("origin") == origin(item.path, folder)
 

@@ -1,4 +1,4 @@
-"""Running one job so that its failure stays its own, and what became of it."""
+"""Running one job without letting its failure end the batch, and its outcome."""
 
 from __future__ import annotations
 
@@ -39,13 +39,14 @@ class Outcome:
         return DAMAGED_EXIT_CODE if self.damaged else 0
 
     def describe(self) -> Json:
-        """The input's line under --json: its report, if it has one, and its fate."""
+        """The input's line under --json: its report, if it has one, and its status."""
         report = self.report or {"input": {"path": self.input}}
         error = self.error and str(self.error)
         return {"status": self.status, "output": self.folder, "error": error, **report}
 
 
 def attempt(job: Job, progress: Progress = no_progress) -> Outcome:
+    """Run a job in this process. Any exception becomes a failed outcome."""
     # Imported here: a run that only hands out jobs, or skips them all, needs no compiler.
     from rpca_video.pipeline.produce import produce
 
@@ -66,7 +67,7 @@ def attempt_within(job: Job, cores: int, memory: int, progress: Progress = no_pr
     return attempt(replace(job, settings=replace(job.settings, separation=separation)), progress)
 
 
-def lost(job: Job) -> Outcome:
+def worker_died(job: Job) -> Outcome:
     """The outcome of a job whose worker died."""
     error = RpcaVideoError(
         "its worker was killed, perhaps for lack of memory; run again, with fewer --jobs or a "

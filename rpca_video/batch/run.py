@@ -1,4 +1,4 @@
-"""One call's inputs, from paths to outcomes."""
+"""A batch: from the paths on the command line to an outcome for each input, and a summary."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from rpca_video.pipeline.job import Job
 
 
 class Batch:
-    """The jobs that some paths stand for."""
+    """The jobs for all the clips under some paths."""
 
     def __init__(self, paths: Sequence[Path], settings: Settings, options: BatchOptions) -> None:
         found = find_inputs(paths, options)

@@ -31,7 +31,7 @@ from rpca_video.output.summary_table import (
     read_table,
     report_cells,
 )
-from rpca_video.video import is_litter
+from rpca_video.video import is_hidden_or_system
 
 GOOD_STATUSES = ("done", "skipped")
 
@@ -61,7 +61,7 @@ def summaries_listing(results: Sequence[Path]) -> set[Path]:
     parents = {place.parent for place in places}
     folders = set()
     for folder in {folder for place in places for folder in place.parents}:
-        with suppress(OutputError, OSError):  # Somebody else's.
+        with suppress(OutputError, OSError):  # Not a summary that this program wrote.
             listed = {folder / row["result"] for row in read_table(folder).rows}
             if listed and (folder in parents or listed & places):
                 folders.add(folder)
@@ -111,8 +111,8 @@ def _failures(outcomes: Sequence[Outcome], earlier: Table, succeeded: list[Path]
             place = _locate(row["input"], inputs)
             rows[place] = {name: row[name] for name in ("input", "message", *earlier.added_columns)}
     for place, outcome in failed.items():
-        news = {"input": path_cell(outcome.input), "message": message_cell(str(outcome.error))}
-        rows[place] = rows.get(place, {}) | news
+        cells = {"input": path_cell(outcome.input), "message": message_cell(str(outcome.error))}
+        rows[place] = rows.get(place, {}) | cells
     blank = dict.fromkeys(COLUMNS, "") | {"status": "failed"}
     return [blank | rows[place] for place in rows.keys() - set(succeeded)]
 
@@ -170,7 +170,7 @@ def find_results(root: Path, expected: Iterable[Path]) -> Iterator[tuple[Path, J
         for entry in (root / branch).iterdir():
             name = branch / entry.name
             with suppress(OSError):  # Another user's folder, or one that has just gone.
-                if not entry.is_dir() or (is_litter(entry) and name not in known):
+                if not entry.is_dir() or (is_hidden_or_system(entry) and name not in known):
                     continue
                 if report := read_report(entry):
                     yield name, report
@@ -181,5 +181,5 @@ def find_results(root: Path, expected: Iterable[Path]) -> Iterator[tuple[Path, J
 
 
 def _is_branch(folder: Path) -> bool:
-    entries = folder.iterdir()
-    return not folder.is_symlink() and all(each.is_dir() or is_litter(each) for each in entries)
+    allowed = (each.is_dir() or is_hidden_or_system(each) for each in folder.iterdir())
+    return not folder.is_symlink() and all(allowed)

@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
-from rpca_video.batch.outcome import Outcome, attempt_within, lost
+from rpca_video.batch.outcome import Outcome, attempt_within, worker_died
 from rpca_video.compute.limits import default_memory
 from rpca_video.compute.threads import thread_count
 from rpca_video.errors import OptionError, RpcaVideoError
@@ -66,7 +66,7 @@ def run_on_processes(jobs: list[Job], count: int, progress: Progress) -> Generat
                     if waiting:
                         begin(worker)
                     died = isinstance(future.exception(), BrokenExecutor)
-                    yield lost(job) if died else future.result()
+                    yield worker_died(job) if died else future.result()
         finally:
             for process in set(multiprocessing.active_children()) - others:
                 process.kill()  # Results are made to survive this; the batch sweeps up after it.
@@ -133,10 +133,10 @@ def run_on_cluster(jobs: list[Job], address: str) -> Generator[Outcome]:
         return suspects
 
     with client:
-        # Dask blames every job that a dying worker held. Alone, only the guilty one fails.
+        # Dask blames every job that a dying worker held. Retried alone, only the cause fails.
         for job in (yield from run(jobs)):
             if (yield from run([job])):
-                yield lost(job)
+                yield worker_died(job)
 
 
 def _attempt_there(job: Job) -> Outcome:

@@ -12,8 +12,8 @@ from typing import NoReturn
 import click
 
 from rpca_video import __version__
-from rpca_video.cli.console import complain
-from rpca_video.cli.ending import end_process, interrupt_once
+from rpca_video.cli.console import print_error
+from rpca_video.cli.process import end_process, interrupt_once
 from rpca_video.cli.scenes import scenes
 from rpca_video.cli.score import score
 from rpca_video.cli.separate import separate
@@ -58,14 +58,14 @@ def run(arguments: Sequence[str] | None = None) -> int:
         error.show()
         return error.exit_code
     except click.ClickException as error:
-        complain(f"{error.format_message().rstrip('.')} (see --help)")
+        print_error(f"{error.format_message().rstrip('.')} (see --help)")
         return error.exit_code
     except (RpcaVideoError, OSError, MemoryError) as error:
         failure = explain(error)
-        complain(str(failure))
+        print_error(str(failure))
         return failure.exit_code
     except (click.Abort, KeyboardInterrupt):
-        complain("interrupted; run the same command again to resume")
+        print_error("interrupted; run the same command again to resume")
         return INTERRUPTED_EXIT_CODE
 
 

@@ -24,7 +24,7 @@ def warn(text: str) -> None:
     note(f"warning: {text}")
 
 
-def complain(text: str) -> None:
+def print_error(text: str) -> None:
     note("error: " + URL_PATH.sub(r"\1", LOGIN.sub(r"\1", text)))
 
 

@@ -11,8 +11,8 @@ from rpca_video.options import OUTPUTS
 NUMBER = r"(?:[0-9]{1,18}(?:\.[0-9]{0,18})?|\.[0-9]{1,18})"
 SIZE_PREFIXES = "kmgt"
 # From a time lapse of a frame a day to a high-speed camera. Containers hold little beyond.
-SLOWEST_RATE = Fraction(1, 86_400)
-FASTEST_RATE = 1_000_000
+MIN_FPS = Fraction(1, 86_400)
+MAX_FPS = 1_000_000
 
 
 def parse_seconds(text: str) -> float:
@@ -37,8 +37,8 @@ def parse_rate(text: str) -> float:
     if not match:
         raise ValueError(f"{text!r} is not a frame rate; write it like 25, 29.97 or 30000/1001")
     rate = Fraction(match[1]) / int(match[2] or 1)
-    if not SLOWEST_RATE <= rate <= FASTEST_RATE:
-        raise ValueError(f"{text} is not between {SLOWEST_RATE} and {FASTEST_RATE} frames a second")
+    if not MIN_FPS <= rate <= MAX_FPS:
+        raise ValueError(f"{text} is not between {MIN_FPS} and {MAX_FPS} frames a second")
     return float(rate)
 
 

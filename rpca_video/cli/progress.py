@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 DELAY = 0.5
 
 
-class _Notices(logging.Handler):
+class _LogHandler(logging.Handler):
     """While it is open, shows each of the library's log lines once, above any bars."""
 
     def __init__(self, *, quiet: bool) -> None:
@@ -46,7 +46,7 @@ class Bars:
         self._inputs = self._open("inputs", inputs) if inputs > 1 else None
         self._stage: tqdm[NoReturn] | None = None
         self._name = ""
-        self._notices = _Notices(quiet=quiet)
+        self._log_handler = _LogHandler(quiet=quiet)
 
     def advance(self, stage: str, done: int, total: int | None) -> None:
         if self._stage is None or stage != self._name:
@@ -66,7 +66,7 @@ class Bars:
             self._inputs.update()
 
     def close(self) -> None:
-        self._notices.close()
+        self._log_handler.close()
         self._end_stage()
         if self._inputs is not None:
             self._inputs.close()
@@ -87,7 +87,7 @@ class StatusLine:
 
     def __init__(self, *, quiet: bool) -> None:
         disable = True if quiet else None
-        self._notices = _Notices(quiet=quiet)
+        self._log_handler = _LogHandler(quiet=quiet)
         self._line: tqdm[NoReturn] = tqdm(
             bar_format="{elapsed} {desc}", leave=False, delay=DELAY, disable=disable
         )
@@ -110,5 +110,5 @@ class StatusLine:
         return write_above
 
     def close(self) -> None:
-        self._notices.close()
+        self._log_handler.close()
         self._line.close()

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rpca_video.cli.console import complain, figure, note, say, warn
+from rpca_video.cli.console import figure, note, print_error, say, warn
 from rpca_video.cli.options import PARAMETERS, build, sectioned, to_settings
 from rpca_video.errors import DAMAGED_EXIT_CODE, RpcaVideoError, about
 from rpca_video.options import BatchOptions
@@ -46,26 +46,28 @@ def separate(inputs: tuple[Path, ...], as_json: bool, quiet: bool, **values: Any
         with closing(bars), closing(batch.run(bars.advance)) as outcomes:
             for outcome in outcomes:
                 with bars.input_finished():
-                    reporter.tell(outcome)
+                    reporter.add(outcome)
     finally:
         for warning in dict.fromkeys(batch.warnings):
             warn(warning)
-    return reporter.conclude(options.folder)
+    return reporter.finish(options.folder)
 
 
 @dataclass
 class Reporter:
+    """Prints each outcome as it comes, and a batch's totals at the end."""
+
     single: bool
     as_json: bool
     quiet: bool
     outcomes: list[Outcome] = field(default_factory=list)
 
-    def tell(self, outcome: Outcome) -> None:
+    def add(self, outcome: Outcome) -> None:
         self.outcomes.append(outcome)
         if self.as_json:
             say(to_json(outcome.describe()))
         if outcome.report is None:
-            complain(str(outcome.error))
+            print_error(str(outcome.error))
             return
         if outcome.status == "done" or outcome.damaged:
             for warning in outcome.report["warnings"]:
@@ -79,7 +81,7 @@ class Reporter:
         elif self.single:
             say(f"{outcome.input}: skipped, already in {outcome.folder} (--overwrite redoes it)")
 
-    def conclude(self, folder: Path) -> int:
+    def finish(self, folder: Path) -> int:
         """Sum up a batch, and return the exit code."""
         if self.single:
             return self.outcomes[0].exit_code

@@ -1,1 +1,1 @@
-"""Compiled kernels, linear algebra and threads."""
+"""Kernel compilation, threads, resource limits, and the numerics that several layers share."""

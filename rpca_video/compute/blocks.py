@@ -78,7 +78,7 @@ class Shrinker:
         self._blocking, self._offset, self._dtype, self.target = blocking, offset, dtype, target
         self.low_rank = blocking.zeros(dtype)
         self.singular_values: Array = np.empty(0)  # Those of `low_rank` above zero, descending.
-        self.coasting = False  # The coming step reuses the last one's singular vectors.
+        self.reusing_vectors = False  # The coming step reuses the last one's singular vectors.
         grams = blocking.map_shares(lambda share: self._sweep(share, target)[0])
         self._gram: Array = np.asarray(sum(grams))
 
@@ -98,20 +98,20 @@ class Shrinker:
         update: Update,
         next_target: Target | None = None,
         *,
-        coast: bool = False,
+        reuse_next: bool = False,
     ) -> Array:
         """Overwrite `low_rank` with the thresholded target; return the totals of `update`.
 
-        With `coast`, the next step reuses this one's singular vectors, which saves nearly half of
-        its work. It is then inexact, and its `singular_values` are this step's.
+        With `reuse_next`, the next step reuses this one's singular vectors, which saves nearly
+        half of its work. It is then inexact, and its `singular_values` are this step's.
         """
-        if self.coasting:
+        if self.reusing_vectors:
             values = self.singular_values[::-1] + threshold
         else:
             squares, vectors = self._eigenpairs()
             kept = squares > threshold**2
             values, self._vectors = np.sqrt(squares[kept]), vectors[:, kept]
-        self.coasting = coast
+        self.reusing_vectors = reuse_next
         factors = self._factors(values, self._vectors, threshold)
         return self._advance(factors, update, next_target or self.target)
 
@@ -142,7 +142,7 @@ class Shrinker:
             return update(block)
 
         shares = self._blocking.map_shares(lambda share: self._sweep(share, next_target, rebuild))
-        if not self.coasting:
+        if not self.reusing_vectors:
             self._gram = np.asarray(sum(gram for gram, _ in shares))
         self.target = next_target
         return np.asarray(np.sum([sums for _, share in shares for sums in share], axis=0))
@@ -172,7 +172,7 @@ class Shrinker:
             scratch[-1] = offset
             if rebuild is not None:
                 sums.append(rebuild(block, scratch))
-            if not self.coasting:
+            if not self.reusing_vectors:
                 target(block, scratch[:-1])
                 gram += np.matmul(scratch, scratch.T, out=product)
         return gram, sums

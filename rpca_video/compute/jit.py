@@ -1,4 +1,4 @@
-"""The one way in which kernels are compiled.
+"""The decorators that compile Numba kernels, and their disk cache.
 
 Kernels are serial and release the GIL; `threads` maps them over blocks. Numba's own `parallel`
 aborts when two threads enter it and fights OpenBLAS's threads. Numba's cache does not notice
@@ -29,6 +29,19 @@ COMPILE_NOTICE = "compiling for this machine and frame size; this takes some sec
 _compile_callbacks: list[Callable[[], object]] = []
 
 
+def kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile `function` on first call, and keep the result on disk where that is possible."""
+    return _compile(function, nogil=True)
+
+
+def brief_kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """A kernel that keeps the GIL, since handing that over takes longer than its work.
+
+    It stands in for a row of NumPy calls on short arrays, each of which would hand it over.
+    """
+    return _compile(function, nogil=False)
+
+
 @contextmanager
 def when_compiling(callback: Callable[[], object]) -> Iterator[None]:
     """Within this context, call `callback` before each kernel that the cache lacks."""
@@ -37,6 +50,16 @@ def when_compiling(callback: Callable[[], object]) -> Iterator[None]:
         yield
     finally:
         _compile_callbacks.remove(callback)
+
+
+def _compile(function: Callable[P, R], *, nogil: bool) -> Callable[P, R]:
+    compiled = numba.njit(
+        function, nogil=nogil, fastmath=FAST_MATH, error_model="numpy", no_cfunc_wrapper=True
+    )
+    with suppress(RuntimeError, AttributeError):  # The first: no cache folder is writable.
+        compiled.enable_caching()
+        compiled._cache = _KernelCache(compiled._cache)
+    return cast("Callable[P, R]", compiled)
 
 
 class _KernelCache:
@@ -72,26 +95,3 @@ class _KernelCache:
         with suppress(Exception):  # A file is damaged. An empty index lets it be written anew.
             self._cache.flush()
         return None
-
-
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile `function` on first call, and keep the result on disk where that is possible."""
-    return _compile(function, nogil=True)
-
-
-def brief_kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """A kernel that keeps the GIL, since handing that over takes longer than its work.
-
-    It stands in for a row of NumPy calls on short arrays, each of which would hand it over.
-    """
-    return _compile(function, nogil=False)
-
-
-def _compile(function: Callable[P, R], *, nogil: bool) -> Callable[P, R]:
-    compiled = numba.njit(
-        function, nogil=nogil, fastmath=FAST_MATH, error_model="numpy", no_cfunc_wrapper=True
-    )
-    with suppress(RuntimeError, AttributeError):  # The first: no cache folder is writable.
-        compiled.enable_caching()
-        compiled._cache = _KernelCache(compiled._cache)
-    return cast("Callable[P, R]", compiled)

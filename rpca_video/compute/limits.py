@@ -10,10 +10,10 @@ from pathlib import Path
 
 import psutil
 
-_share: int | None = None
-
 CGROUP_MOUNT = Path("/sys/fs/cgroup")
 CGROUP_MEMBERSHIPS = Path("/proc/self/cgroup")
+
+_share: int | None = None  # Bytes, in a worker of a batch.
 
 
 def available_memory() -> int:
@@ -48,16 +48,6 @@ def reuse_freed_memory() -> None:
     bytes(30 * 2**20)
 
 
-def _cgroup_memory_limit() -> float:
-    """Return the bytes that this process's group may hold; infinity if nothing limits them."""
-    limits = [math.inf]
-    for folder in _cgroup_folders("memory"):
-        for name in ("memory.max", "memory.limit_in_bytes"):
-            with suppress(OSError, ValueError):  # No such file, or "max".
-                limits.append(int((folder / name).read_text()))
-    return min(limits)
-
-
 def cpu_quota() -> float:
     """Return how many cores' worth of time the group may use; infinity if nothing limits it."""
     quotas = [math.inf]
@@ -68,6 +58,16 @@ def cpu_quota() -> float:
                 quota, period = map(int, text.split())
                 quotas.append(quota / period if quota > 0 else math.inf)
     return min(quotas)
+
+
+def _cgroup_memory_limit() -> float:
+    """Return the bytes that this process's group may hold; infinity if nothing limits them."""
+    limits = [math.inf]
+    for folder in _cgroup_folders("memory"):
+        for name in ("memory.max", "memory.limit_in_bytes"):
+            with suppress(OSError, ValueError):  # No such file, or "max".
+                limits.append(int((folder / name).read_text()))
+    return min(limits)
 
 
 def _cgroup_folders(controller: str) -> Iterator[Path]:

@@ -1,4 +1,4 @@
-"""Linear regression that ignores outliers, even when they are half of the points."""
+"""Robust linear regression by iteratively reweighted least squares (Geman-McClure weights)."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from rpca_video.frames import Pixels
 
 ROUNDS = 5  # Of reweighting; more changes no mask.
 INLIER_SHARE = 0.3  # At least this share of the points is taken to fit,
-REACH = 4.0  # and a point this many times as far off as those gets a quarter of the weight.
+CUTOFF = 4.0  # and a point this many times as far off as those gets a quarter of the weight.
 MIN_SPREAD = 0.15  # In the targets' units, so that exact data does not divide by zero.
 DAMPING = 1e-3  # Of each step, relative to full weight: what no inlier shows stays as it starts.
 
@@ -33,7 +33,7 @@ def robust_fit(terms: Pixels, target: Pixels, weights: Pixels) -> None:
         ridge[k] = DAMPING * _dot(terms[k], terms[k]) + 1e-9
     for _ in range(ROUNDS):
         _subtract(terms, step, residual)
-        scale = np.float32(1 / (REACH * _spread(residual)))
+        scale = np.float32(1 / (CUTOFF * _residual_scale(residual)))
         for i in range(points):
             fall = np.float32(1) + residual[i] * residual[i] * scale * scale
             influence[i] = np.float32(1) / (fall * fall)
@@ -67,8 +67,8 @@ def _subtract(terms: Pixels, weights: Pixels, residual: Pixels) -> None:
 
 
 @kernel
-def _spread(residual: Pixels) -> float:
-    """Return the `INLIER_SHARE` quantile of the sizes, by bisection: counting vectorises."""
+def _residual_scale(residual: Pixels) -> float:
+    """Return the `INLIER_SHARE` quantile of |residual|, by bisection: counting vectorises."""
     low, high = MIN_SPREAD, 256.0
     for _ in range(8):
         middle = np.float32((low * high) ** 0.5)

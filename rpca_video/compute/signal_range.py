@@ -1,4 +1,4 @@
-"""The part of a sensor's values that shows the scene, whatever their gain and offset."""
+"""The robust dynamic range of sensor data, whatever its gain, offset and faulty pixels."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ FENCE = 1.5  # Widths of the bulk. A pixel that is always further out is a lamp 
 MIN_RANGE = 64.0  # Deviations of the noise, so that a plain view is not all grain.
 ROUNDING_NOISE = 0.5  # Counts: whole numbers are at least this uncertain.
 # The mean of the smaller half of |a - b - c + d| on a difference of frames with unit noise.
-CHEQUER_MEAN = 0.918
+CHECKER_MEAN = 0.918
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class SignalRange:
         return 2 * self.low - self.high, 2 * self.high - self.low
 
     def clip(self, pixels: Pixels) -> Pixels:
-        """Return a copy of a frame without its lasting excess, and within the limits."""
+        """Return a copy of a frame without its persistent `excess`, and within the limits."""
         low, high = _storable(np.array(self.limits), pixels.dtype)
         clipped: Pixels = pixels.clip(low, high)
         shifted = (pixels.take(self.places) - self.excess).clip(low, high)
@@ -51,7 +51,7 @@ class SignalRange:
         return clipped
 
     def restore(self, background: Pixels) -> Pixels:
-        """Return the background of a clipped frame with the lasting excess put back."""
+        """Return the background of a clipped frame with the persistent `excess` put back."""
         restored = background.copy()
         values = background.take(self.places) + self.excess
         restored.put(self.places, _storable(values, background.dtype))
@@ -105,7 +105,7 @@ def _robust_range(values: Pixels) -> tuple[float, float, float]:
     everything, varies = values, np.fmin.reduce(values) < np.fmax.reduce(values)
     changing = values[:, varies] if varies.any() else values
     for extreme in (np.fmin.reduce(values, None), np.fmax.reduce(values, None)):
-        # Saturation and marks for "no data" are one value at an end. So is a flat backdrop,
+        # Saturation and "no data" codes are one value at an end. So is a flat background,
         # but that is most of what the changing pixels show.
         if np.mean(changing == extreme) < 0.5:
             values = np.where(values == extreme, np.nan, values)
@@ -121,7 +121,7 @@ def _robust_range(values: Pixels) -> tuple[float, float, float]:
 
 
 def _noise(frame: Pixels, other: Pixels, stride: int) -> float:
-    """Return the noise's deviation, from the chequered change, which objects have little of."""
+    """Return the noise's deviation, from a 2x2 checkerboard filter on the frame difference."""
     halves = np.s_[1::stride], np.s_[:-1:stride]
     with np.errstate(invalid="ignore"):
         a, b, c, d = (
@@ -129,10 +129,10 @@ def _noise(frame: Pixels, other: Pixels, stride: int) -> float:
             for rows in halves
             for columns in halves
         )
-        chequer = np.abs(a - b - c + d)
-    smaller = np.sort(chequer[np.isfinite(chequer)])
+        checker = np.abs(a - b - c + d)
+    smaller = np.sort(checker[np.isfinite(checker)])
     smaller = smaller[: len(smaller) // 2]
-    return float(smaller.mean()) / CHEQUER_MEAN if smaller.size else 0.0
+    return float(smaller.mean()) / CHECKER_MEAN if smaller.size else 0.0
 
 
 def _storable(values: Pixels, dtype: np.dtype[Any]) -> Pixels:

@@ -12,7 +12,7 @@ from rpca_video.compute.sampling import evenly_spaced
 from rpca_video.frames import Pixels
 
 MEDIAN_PICTURES = 9  # Enough for a first, rough picture of a view.
-FALLBACK_WEIGHT = 1e-3
+FALLBACK_WEIGHT = 1e-3  # Far below the least uint8 weight, so it counts only where all are 0.
 MAD_TO_DEVIATION = 1.4826  # A normal deviation, in median absolute deviations.
 
 

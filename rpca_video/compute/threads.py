@@ -1,4 +1,8 @@
-"""The process's one level of parallelism: serial work mapped over a pool of threads."""
+"""The process's one level of parallelism: serial work mapped over a pool of threads.
+
+Thread counts come first, then the parallel maps, background calls, and the limits that keep the
+thread pools of BLAS and OpenCV out of the way.
+"""
 
 from __future__ import annotations
 
@@ -31,19 +35,17 @@ BACKGROUND_THREAD = "rpca-video-refresh"
 
 _limit: int | None = None
 _local = threading.local()
+_cpu_quota = cache(limits.cpu_quota)
 
 
 def thread_count() -> int:
     """Return how many cores this process may keep busy."""
-    if getattr(_local, "alone", False):
+    if getattr(_local, "serial", False):
         return 1
     if _limit is not None:
         return _limit
     visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return math.ceil(min(visible or 1, _cpu_quota()))
-
-
-_cpu_quota = cache(limits.cpu_quota)
 
 
 def picture_threads() -> int:
@@ -68,15 +70,93 @@ def limit_threads(count: int | None) -> int | None:
     return earlier
 
 
-def stay_on_this_thread() -> None:
-    """Keep the calling thread's work to itself, so that it leaves the other cores free."""
-    _local.alone = True
+def parallel_map(
+    function: Callable[[T], R], items: Iterable[T], threads: int | None = None
+) -> list[R]:
+    """Apply `function` to the items on a pool, by default that of the picture threads."""
+    if thread_count() == 1:
+        return [function(item) for item in items]
+    return list(_pool(threads or picture_threads(), os.getpid()).map(function, items))
+
+
+def map_rows(function: Callable[[int, int], R], height: int) -> list[R]:
+    """Call `function(top, bottom)` on bands that share a picture's rows among the cores."""
+    bands = min(BANDS_PER_CORE * picture_threads(), height)
+    edges = [height * band // bands for band in range(bands + 1)]
+    return parallel_map(lambda band: function(edges[band], edges[band + 1]), range(bands))
+
+
+def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Like `parallel_map`, but lazy: it works only a few items ahead of the consumer."""
+    if thread_count() == 1:
+        yield from map(function, items)
+        return
+    pool = _pool(picture_threads(), os.getpid())
+    pending: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > picture_threads() + SPARE_RESULTS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        wait([future for future in pending if not future.cancel()])
+
+
+def _make_thread_serial() -> None:
+    """Make `thread_count` 1 on the calling thread, so that parallel maps do not nest."""
+    _local.serial = True
 
 
 @cache
 def _pool(size: int, process: int) -> ThreadPoolExecutor:
     """Keyed by process, because a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(size, "rpca-video", stay_on_this_thread)
+    return ThreadPoolExecutor(size, "rpca-video", _make_thread_serial)
+
+
+class BackgroundCall(Generic[R]):
+    """A call on a thread of its own, which leaves the other cores free.
+
+    A fork or a copy waits for it to end, as it would inherit the thread's locks but not the thread.
+    """
+
+    def __init__(self, call: Callable[[], R]) -> None:
+        self._outcome: R | BaseException
+        self._thread: threading.Thread | None = threading.Thread(
+            target=self._run, args=[call], name=BACKGROUND_THREAD
+        )
+        self._thread.start()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"_thread": None, "_outcome": self.result()}
+
+    def done(self) -> bool:
+        return hasattr(self, "_outcome")
+
+    def result(self) -> R:
+        if self._thread is not None:
+            self._thread.join()
+        if isinstance(self._outcome, BaseException):
+            raise self._outcome
+        return self._outcome
+
+    def _run(self, call: Callable[[], R]) -> None:
+        _make_thread_serial()
+        try:
+            self._outcome = call()
+        except BaseException as error:
+            self._outcome = error
+
+
+def _finish_background_calls() -> None:
+    for thread in threading.enumerate():
+        if thread.name == BACKGROUND_THREAD and thread is not threading.current_thread():
+            thread.join()
+
+
+if hasattr(os, "register_at_fork"):  # Windows does not fork.
+    os.register_at_fork(before=_finish_background_calls)
 
 
 @cache
@@ -145,81 +225,3 @@ def parallel_blas() -> AbstractContextManager[object]:
     """Within `serial_blas`, lend BLAS our cores for a long call while the pool is idle."""
     limit: AbstractContextManager[object] = _blas().limit(limits=thread_count())
     return limit
-
-
-class BackgroundCall(Generic[R]):
-    """A call on a thread of its own, which leaves the other cores free.
-
-    A fork or a copy waits for it to end, as it would inherit the thread's locks but not the thread.
-    """
-
-    def __init__(self, call: Callable[[], R]) -> None:
-        self._outcome: R | BaseException
-        self._thread: threading.Thread | None = threading.Thread(
-            target=self._run, args=[call], name=BACKGROUND_THREAD
-        )
-        self._thread.start()
-
-    def __getstate__(self) -> dict[str, object]:
-        return {"_thread": None, "_outcome": self.result()}
-
-    def done(self) -> bool:
-        return hasattr(self, "_outcome")
-
-    def result(self) -> R:
-        if self._thread is not None:
-            self._thread.join()
-        if isinstance(self._outcome, BaseException):
-            raise self._outcome
-        return self._outcome
-
-    def _run(self, call: Callable[[], R]) -> None:
-        stay_on_this_thread()
-        try:
-            self._outcome = call()
-        except BaseException as error:
-            self._outcome = error
-
-
-def _finish_background_calls() -> None:
-    for thread in threading.enumerate():
-        if thread.name == BACKGROUND_THREAD and thread is not threading.current_thread():
-            thread.join()
-
-
-if hasattr(os, "register_at_fork"):  # Windows does not fork.
-    os.register_at_fork(before=_finish_background_calls)
-
-
-def parallel_map(
-    function: Callable[[T], R], items: Iterable[T], threads: int | None = None
-) -> list[R]:
-    """Apply `function` to the items on a pool, by default that of the picture threads."""
-    if thread_count() == 1:
-        return [function(item) for item in items]
-    return list(_pool(threads or picture_threads(), os.getpid()).map(function, items))
-
-
-def map_rows(function: Callable[[int, int], R], height: int) -> list[R]:
-    """Call `function(top, bottom)` on bands that share a picture's rows among the cores."""
-    bands = min(BANDS_PER_CORE * picture_threads(), height)
-    edges = [height * band // bands for band in range(bands + 1)]
-    return parallel_map(lambda band: function(edges[band], edges[band + 1]), range(bands))
-
-
-def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Like `parallel_map`, but lazy: it works only a few items ahead of the consumer."""
-    if thread_count() == 1:
-        yield from map(function, items)
-        return
-    pool = _pool(picture_threads(), os.getpid())
-    pending: deque[Future[R]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > picture_threads() + SPARE_RESULTS:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        wait([future for future in pending if not future.cancel()])

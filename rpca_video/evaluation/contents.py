@@ -1,4 +1,4 @@
-"""Which masks and backgrounds a path holds, be it a truth or somebody's result."""
+"""Finding the masks, background and plate in a ground-truth folder or a result."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Scores masks and backgrounds against the truth, frame by frame."""
+"""Scorers read the ground truth in step with a clip, and add each frame to a score."""
 
 from __future__ import annotations
 
@@ -30,10 +30,47 @@ RANGE_NAME = "temporalROI.txt"
 REGION_NAMES = ("ROI.bmp", "ROI.png")  # CDnet's ROI.jpg is only an illustration.
 
 
+class TruthScorer:
+    """Scores a run against all that a truth holds: masks, backgrounds and a plate.
+
+    Sizes and lengths are checked on construction, so a wrong truth fails before any long work.
+    """
+
+    def __init__(
+        self, path: Path, source: Source, clip_size: ClipSize, reading: ReadOptions
+    ) -> None:
+        contents = find_contents(path)
+        clip_range = frame_range(source, clip_size, reading)
+        self._first = clip_range.numbers[0]
+        self._masks = contents.masks and MaskScorer(contents.masks, clip_size, clip_range)
+        self._background = self._plate = None
+        if true_background := contents.background or contents.plate:
+            self._background = BackgroundScorer(true_background, source, clip_size)
+            self._background.check_length(clip_range)
+        if true_plate := contents.plate or contents.background:
+            self._plate = BackgroundScorer(true_plate, source, clip_size)
+
+    def add(self, step: Step) -> None:
+        number = self._first + step.frame.index
+        if self._masks:
+            self._masks.add(number, step.mask)
+        if self._background:
+            self._background.add(number, step.background)
+
+    def conclude(self, plate: Pixels) -> Json:
+        if self._plate and self._plate.still:
+            self._plate.add(1, plate)
+        scorers = {"masks": self._masks, "background": self._background, "plate": self._plate}
+        return {
+            name: scorer.score.describe() if scorer and scorer.score.frames else None
+            for name, scorer in scorers.items()
+        }
+
+
 class MaskScorer:
     """Scores masks by the CDnet rules. `numbers` are the frames that it wants to see."""
 
-    def __init__(self, path: Path, clip_size: ClipSize, span: FrameRange) -> None:
+    def __init__(self, path: Path, clip_size: ClipSize, clip_range: FrameRange) -> None:
         self.score = MaskScore()
         self._truth = MaskSeries(path)
         self._clip_size = clip_size
@@ -46,11 +83,13 @@ class MaskScorer:
             numbers = [number for number in numbers if number in scored]
         # A truth for chosen frames may stop early, but never runs past the clip.
         complete = limits is None and len(numbers) == numbers[-1]
-        if numbers and (complete or (span.whole and numbers[-1] > span.numbers[-1])):
-            span.check_length(path, numbers[-1])
-        self.numbers = {number for number in numbers if number in span.numbers}
+        if numbers and (complete or (clip_range.whole and numbers[-1] > clip_range.numbers[-1])):
+            clip_range.check_length(path, numbers[-1])
+        self.numbers = {number for number in numbers if number in clip_range.numbers}
         if not self.numbers:
-            raise InputError(f"{path} scores none of the frames of {span.clip}; choose others")
+            raise InputError(
+                f"{path} scores none of the frames of {clip_range.clip}; choose others"
+            )
         self._labels(min(self.numbers))  # A wrong size shows now, not after the work.
 
     def add(self, number: int, mask: Mask) -> None:
@@ -60,7 +99,7 @@ class MaskScorer:
             self.score.add(mask, labels > HALF, scored)
 
     def _labels(self, number: int) -> Pixels:
-        return self._clip_size.labels(self._truth.path, self._truth.levels(number))
+        return self._clip_size.resize_labels(self._truth.path, self._truth.levels(number))
 
 
 class BackgroundScorer:
@@ -74,9 +113,9 @@ class BackgroundScorer:
         self._truth = FrameCursor(open_empty_scene(path, clip_size, like))
         self.still = self._truth.count == 1
 
-    def check_length(self, span: FrameRange) -> None:
+    def check_length(self, clip_range: FrameRange) -> None:
         if not self.still:
-            span.check_length(self._truth.source.path, self._truth.count)
+            clip_range.check_length(self._truth.source.path, self._truth.count)
 
     def add(self, number: int, background: Pixels) -> None:
         truth = self._truth.read(1 if self.still else number)
@@ -113,37 +152,3 @@ def _read_range(path: Path) -> range:
     except ValueError as error:
         raise InputError(f"{path}: must hold the first and last scored frame; mend it") from error
     return range(first, last + 1)
-
-
-class TruthScorer:
-    """Opening it checks sizes and lengths, so that a wrong truth costs no long work."""
-
-    def __init__(
-        self, path: Path, source: Source, clip_size: ClipSize, reading: ReadOptions
-    ) -> None:
-        contents = find_contents(path)
-        span = frame_range(source, clip_size, reading)
-        self._first = span.numbers[0]
-        self._masks = contents.masks and MaskScorer(contents.masks, clip_size, span)
-        self._background = self._plate = None
-        if true_background := contents.background or contents.plate:
-            self._background = BackgroundScorer(true_background, source, clip_size)
-            self._background.check_length(span)
-        if true_plate := contents.plate or contents.background:
-            self._plate = BackgroundScorer(true_plate, source, clip_size)
-
-    def add(self, step: Step) -> None:
-        number = self._first + step.frame.index
-        if self._masks:
-            self._masks.add(number, step.mask)
-        if self._background:
-            self._background.add(number, step.background)
-
-    def conclude(self, plate: Pixels) -> Json:
-        if self._plate and self._plate.still:
-            self._plate.add(1, plate)
-        judges = {"masks": self._masks, "background": self._background, "plate": self._plate}
-        return {
-            name: judge.score.describe() if judge and judge.score.frames else None
-            for name, judge in judges.items()
-        }

@@ -1,4 +1,4 @@
-"""Masks and backgrounds against their truth, by the rules of the CDnet and SBI benchmarks."""
+"""The mask and background metrics of the CDnet and SBI benchmarks."""
 
 from __future__ import annotations
 
@@ -16,10 +16,6 @@ from rpca_video.output.measures import decibels
 BAD_PIXEL_LEVELS = 20
 
 Levels = NDArray[np.float32]  # Grey (height, width) or RGB, with black 0 and white 255.
-
-
-def _ratio(part: float, whole: float) -> float | None:
-    return part / whole if whole else None
 
 
 @dataclass
@@ -85,6 +81,10 @@ class BackgroundScore:
             "snr_db": decibels(self.signal, self.noise),
             "frames": self.frames,
         }
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
 
 
 def _grey(image: Levels) -> Levels:

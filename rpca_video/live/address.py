@@ -1,4 +1,4 @@
-"""What a stream's SOURCE names, and how it is spoken of without giving away a password."""
+"""Parsing a stream's SOURCE, and naming it in messages and folders without its credentials."""
 
 from __future__ import annotations
 

@@ -20,7 +20,7 @@ SCREEN_PREFIX = "Capture screen "  # AVFoundation lists each screen as a video d
 # only in its log. These are the rates that cameras have, the most wanted first.
 USUAL_RATES = ("30", "29.97", "25", "24", "23.976", "60", "59.94", "50", "20", "15", "10", "5")
 UNSUPPORTED_CODES = (errno.EINVAL, errno.EIO, errno.ERANGE)  # What drivers say of a bad value.
-RATE_TOLERANCE = 0.01  # Relative. Whoever asks for 30 frames/s is content with 29.97.
+RATE_TOLERANCE = 0.01  # Relative. 29.97 frames/s satisfies a request for 30.
 
 # FFmpeg ignores a name that it does not know, and PyAV 18 tells neither that nor the known ones.
 COMMON_SETTINGS = ("video_size", "framerate", "pixel_format")
@@ -56,10 +56,10 @@ def list_cameras() -> dict[str, tuple[str, str]]:
     return {str(number): (c.description, prefix + c.name) for number, c in enumerate(cameras)}
 
 
-def locate(address: Address, wishes: Mapping[str, str]) -> tuple[str, str, dict[str, str]]:
+def locate(address: Address, requested: Mapping[str, str]) -> tuple[str, str, dict[str, str]]:
     """Return FFmpeg's name for the camera, its driver, and the options to open it with."""
-    options, known = dict(wishes), COMMON_SETTINGS + DRIVER_SETTINGS[DRIVER]
-    if unknown := [name for name in wishes if name not in known]:
+    options, known = dict(requested), COMMON_SETTINGS + DRIVER_SETTINGS[DRIVER]
+    if unknown := [name for name in requested if name not in known]:
         raise OptionError(
             f"unknown camera setting {', '.join(unknown)}; choose from {', '.join(known)}"
         )
@@ -80,9 +80,9 @@ def attempts(options: Mapping[str, str]) -> list[Mapping[str, str]]:
     return [options]
 
 
-def check_granted(address: Address, wishes: Mapping[str, str], stream: av.VideoStream) -> None:
+def check_granted(address: Address, requested: Mapping[str, str], stream: av.VideoStream) -> None:
     """V4L2 and AVFoundation replace a value that the camera lacks, and only log that."""
-    for name, value in wishes.items():
+    for name, value in requested.items():
         if substitute := _substitute(name, value, stream):
             raise InputError(
                 f"{address.name}: does not take {name}={value}, and offers {substitute} instead; "
@@ -120,7 +120,7 @@ def _blank_video(name: str, value: str) -> tuple[int, int, Fraction] | None:
     return None
 
 
-def explain_refusal(code: int | None, reason: str, wishes: Mapping[str, str]) -> str:
+def explain_refusal(code: int | None, reason: str, requested: Mapping[str, str]) -> str:
     """Say why a camera did not open, and what to do about it."""
     if code in (errno.ENOENT, errno.ENODEV, errno.ENXIO):
         return _no_such_camera()
@@ -128,8 +128,8 @@ def explain_refusal(code: int | None, reason: str, wishes: Mapping[str, str]) ->
         return "is busy; close the other program that uses it"
     if code in (errno.EACCES, errno.EPERM):
         return "may not be used; allow camera access, on Linux by joining the group video"
-    if wishes:
-        settings = ", ".join(f"{name}={value}" for name, value in wishes.items())
+    if requested:
+        settings = ", ".join(f"{name}={value}" for name, value in requested.items())
         return f"cannot be opened with {settings} ({reason}); change --camera"
     return f"cannot be opened ({reason}); check --camera, and that no other program uses it"
 

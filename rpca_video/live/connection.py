@@ -17,7 +17,7 @@ from rpca_video.live.address import Address
 from rpca_video.live.opening import PLAYLIST_STALL_SECONDS, SILENT, Opener, reason
 from rpca_video.options import StreamOptions
 from rpca_video.video.readers.container import (
-    FASTEST_RATE,
+    IMPLAUSIBLE_RATE,
     JOINABLE,
     as_fraction,
     demuxer_name,
@@ -29,7 +29,7 @@ from rpca_video.video.readers.reader import NOMINAL_RATE
 
 STALL_SECONDS = 5.0  # Without a frame, after which a connection counts as lost.
 KEY_FRAME_SECONDS = 30.0  # The same before the first frame: key frames can be this far apart.
-FEWEST_BARREN_READS = 10  # A decoder may hold back almost this many frames, however slow they are.
+MIN_EMPTY_READS = 10  # Without a frame, before a stall: a decoder may buffer almost this many.
 MOST_DECODER_THREADS = 4  # Each delays the picture by a frame.
 POLL_SECONDS = 0.002  # AVFoundation says "try again" where other drivers wait for the frame.
 UNSTAMPED = ("mpjpeg", "mjpeg", "jpeg_pipe")  # FFmpeg makes up 25 frames/s for these.
@@ -50,7 +50,7 @@ class Connection:
             self._container.close()
             raise
         rate = frame_rate_of(self._stream)
-        self.frame_rate = rate if rate < FASTEST_RATE else NOMINAL_RATE
+        self.frame_rate = rate if rate < IMPLAUSIBLE_RATE else NOMINAL_RATE
         self.aspect = as_fraction(self._stream.sample_aspect_ratio) or Fraction(1)
         self._tick = as_fraction(self._stream.time_base) or 1 / self.frame_rate
         self._demuxer = demuxer_name(self._container)
@@ -66,21 +66,22 @@ class Connection:
         codec.thread_type = "AUTO"
         codec.thread_count = min(max(1, thread_count() // 2), MOST_DECODER_THREADS)
         with self._container:
-            started, barren, deadline = False, 0, math.inf
+            started, empty_reads, deadline = False, 0, math.inf
             first_wait = STALL_SECONDS if codec.codec.intra_only else KEY_FRAME_SECONDS
             for packet in self._packets():
-                if not barren:
+                if not empty_reads:
                     deadline = time.monotonic() + (STALL_SECONDS if started else first_wait)
-                barren += 1
+                empty_reads += 1
                 try:
                     frames = codec.decode(packet) if packet is not None else []
                 except av.FFmpegError:
                     self.met_damage |= started  # Joining between two key frames is no damage.
                     frames = []
                 for frame in frames:
-                    started, barren = True, 0
+                    started, empty_reads = True, 0
                     yield frame, self._stamp(frame)
-                if barren > FEWEST_BARREN_READS and time.monotonic() > deadline and not self.finite:
+                stalled = empty_reads > MIN_EMPTY_READS and time.monotonic() > deadline
+                if stalled and not self.finite:
                     self.failure = UNDECODABLE
                     return
             self.met_damage |= self._opener.missed_segments

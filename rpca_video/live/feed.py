@@ -1,4 +1,4 @@
-"""The thread that opens and reads a source, so that a silent one never holds up a stop."""
+"""A source read on its own thread, so that it never delays a stop, and its queue of frames."""
 
 from __future__ import annotations
 
@@ -22,21 +22,29 @@ from rpca_video.video import Source, open_source
 from rpca_video.video.paths import frames_path
 from rpca_video.video.readers.reader import Request
 
-STOP_POLL = 0.1  # Seconds between looks at whether to stop, while no frame comes.
+STOP_POLL = 0.1  # Seconds between checks for a stop, while no frame comes.
 # Seconds for which a camera's frames may come ahead of their time: those that piled up while we
 # started. After that a frame is due as it arrives, whatever the camera's clock says.
 CATCH_UP = 3.0
-# Seconds that the first frame may wait for us. After that a live source's frames are let go by.
+# Seconds that the first frame may wait for start-up. After that a live source's frames are skipped.
 STALE_AFTER = 2.0
-OVERTIME = 1.0  # Seconds that the frames of a duration may be late. A dead source ends after it.
+END_GRACE = 1.0  # Seconds that the frames of a duration may be late. A dead source ends after it.
 
 # A frame may wait this many seconds, which rides out a key frame or a burst from the network.
 # Any longer means that the source is faster than we are.
-PATIENCE = 0.25
+MAX_WAIT = 0.25
 MOST_WAITING = 8  # Frames: as many as come in that time at 30 frames/s.
 
 
+class Arrival(NamedTuple):
+    frame: Frame
+    arrived: float  # On the monotonic clock, like `due`.
+    due: float  # Later than `arrived` if the source sent the frame ahead of its time.
+
+
 class Feed:
+    """Call `open`, `start`, `arrivals` and `close`, in that order."""
+
     def __init__(
         self,
         address: Address,
@@ -44,7 +52,7 @@ class Feed:
         options: StreamOptions,
         *,
         planar: bool,
-        tell: Callable[[str], None],
+        warn: Callable[[str], None],
     ) -> None:
         if options.camera and address.kind != "camera":
             raise OptionError(f"camera options do not apply to {address.name}; leave them out")
@@ -56,7 +64,7 @@ class Feed:
             raise OptionError(f"fps does not apply to {address.name}, which sets its own pace")
         self.outages = Outages()
         self._address, self._reading, self._options = address, reading, options
-        self._planar, self._tell = planar, tell
+        self._planar, self._warn = planar, warn
         self._receiver: Receiver | None = None
         self._backlog = Backlog()
         self._opened: Future[Source] = Future()
@@ -64,8 +72,8 @@ class Feed:
         self._ready, self._fresh, self._warm, self._closed = Event(), Event(), Event(), Event()
         self._origin = math.inf  # When the stream's time was 0, on the monotonic clock.
         # A daemon, because nothing can interrupt a read from a silent source. If it outlives
-        # `close`, the process must end without finalising Python; `cli.ending` knows it by name.
-        self._thread = Thread(target=self._pump, name="rpca-video-feed", daemon=True)
+        # `close`, the process must end without finalising Python; `cli.process` knows it by name.
+        self._thread = Thread(target=self._run, name="rpca-video-feed", daemon=True)
 
     @property
     def dropped(self) -> int:
@@ -89,7 +97,7 @@ class Feed:
 
     def arrivals(self, stopping: Callable[[], bool]) -> Iterator[Arrival]:
         """Yield at least one frame, and more until the source ends, time is up, or a stop."""
-        deadline = (self._reading.duration or math.inf) + OVERTIME
+        deadline = (self._reading.duration or math.inf) + END_GRACE
         while not (self._warm.is_set() and stopping()):
             ended = self._backlog.ended
             if arrival := self._backlog.take(STOP_POLL):
@@ -110,9 +118,9 @@ class Feed:
             self._ready.set()
             self._warm.set()
             self._backlog.end()
-            self._thread.join(OVERTIME)
+            self._thread.join(END_GRACE)
 
-    def _pump(self) -> None:
+    def _run(self) -> None:
         try:
             source = self._open_source()
             self._opened.set_result(source)
@@ -134,7 +142,7 @@ class Feed:
             path = frames_path(Path(address.target))
             return open_source(path, planar=self._planar, live=True, **asdict(reading))
         request = Request(reading.gray, reading.scale, self._planar)
-        receiver = Receiver(address, request, self._options, self._closed, self._tell)
+        receiver = Receiver(address, request, self._options, self._closed, self._warn)
         self._receiver = receiver
         return Source(address.name, receiver, duration=reading.duration, fps=reading.fps, live=True)
 
@@ -156,14 +164,8 @@ class Feed:
                 self._warm.wait()
 
 
-class Arrival(NamedTuple):
-    frame: Frame
-    arrived: float  # On the monotonic clock, like `due`.
-    due: float  # Later than `arrived` if the source sent the frame ahead of its time.
-
-
 class Backlog:
-    """Hands frames on in order while they are fresh, and skips to the newest once they are not."""
+    """A bounded queue that keeps the order, but skips to the newest frame when it runs late."""
 
     def __init__(self) -> None:
         self.dropped = 0
@@ -189,7 +191,7 @@ class Backlog:
             self._changed.wait_for(lambda: self._waiting or self.ended, timeout)
             if not self._waiting:
                 return None
-            if self._overrun or time.monotonic() - self._waiting[0].due > PATIENCE:
+            if self._overrun or time.monotonic() - self._waiting[0].due > MAX_WAIT:
                 while len(self._waiting) > 1:
                     self._drop()
             self._overrun = False

@@ -18,6 +18,8 @@ RECENT_FRAMES = 60  # What "now" means for a rate: two seconds of ordinary video
 
 
 class Durations:
+    """A histogram with logarithmic bins."""
+
     def __init__(self) -> None:
         self._counts: Counter[int] = Counter()
         self._longest = 0.0

@@ -1,6 +1,6 @@
-"""Having FFmpeg open a camera, URL or pipe, and saying why it could not.
+"""Opening a camera, URL or pipe with FFmpeg, and explaining its failures.
 
-FFmpeg's errors hold the whole URL, so none of them leaves here, not even as a cause.
+FFmpeg's errors hold the whole URL, so none is raised from here, not even as a `__cause__`.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)
 
 
 class LoginError(InputError):
-    """Trying again would not help, and makes many cameras lock the account."""
+    """A refused login. It is not retried, since many cameras would lock the account."""
 
 
 class Opener:
@@ -54,16 +54,16 @@ class Opener:
         return self._fetcher.missed
 
     def no_video(self) -> InputError:
-        if self._fetcher.distrust:
-            return transport.CertificateError(self._address, self._fetcher.distrust)
+        if self._fetcher.certificate_failure:
+            return transport.CertificateError(self._address, self._fetcher.certificate_failure)
         remedy = "check that it plays"
         if self._address.kind == "pipe":
             remedy = "send MPEG-TS, Matroska, NUT or Y4M, as an ordinary MP4 cannot be piped"
         return InputError(f"{self._address.name}: sent no video that can be decoded; {remedy}")
 
     def _open_camera(self) -> InputContainer:
-        wishes = dict(self._options.camera)
-        device, driver, settings = cameras.locate(self._address, wishes)
+        requested = dict(self._options.camera)
+        device, driver, settings = cameras.locate(self._address, requested)
         *attempts, last = cameras.attempts(settings)
         for attempt in attempts:
             try:
@@ -81,16 +81,15 @@ class Opener:
 
     def _open_url(self) -> InputContainer:
         url = self._address.target
-        trust = transport.ffmpeg_options(
-            insecure=self._options.insecure
-        )  # Any URL may redirect to TLS.
+        # Any URL may redirect to TLS.
+        tls = transport.ffmpeg_options(insecure=self._options.insecure)
         if url.startswith("rtsp"):
             # Over UDP, lost packets smear the picture, and every smear would be foreground.
             over_tcp = {"rtsp_transport": "tcp", "allowed_media_types": "video"}
-            return _open(url, "rtsp", over_tcp | trust, timeout=self._stall)
+            return _open(url, "rtsp", over_tcp | tls, timeout=self._stall)
         limits = {"format_whitelist": SELF_CONTAINED, "protocol_whitelist": "http,https,tcp,tls"}
         try:
-            return _open(url, None, limits | trust, timeout=self._stall)
+            return _open(url, None, limits | tls, timeout=self._stall)
         except av.error.ArgumentError:  # Its format is not on the list, so it may be a playlist.
             limits["format_whitelist"] += ",hls"
             limits["http_persistent"] = "0"  # FFmpeg can reuse only its own connections.
@@ -105,7 +104,7 @@ class Opener:
             return InputError(f"{address.name}: {why}")
         if address.kind == "network" and error.errno == errno.EIO:  # As is any failure of TLS.
             self._check_certificates()
-        if address.kind == "pipe" or self._fetcher.distrust:
+        if address.kind == "pipe" or self._fetcher.certificate_failure:
             return self.no_video()
         return InputError(f"{address.name}: {reason(error)}; check the address, and that it is on")
 

@@ -21,13 +21,13 @@ from rpca_video.live.opening import LoginError
 from rpca_video.live.transport import CertificateError
 from rpca_video.options import StreamOptions
 from rpca_video.video.colour import Colour, is_full_range, reformat
-from rpca_video.video.levels import with_judged_levels
+from rpca_video.video.levels import with_estimated_levels
 from rpca_video.video.readers.container import SMALLEST_STEP, Timeline
 from rpca_video.video.readers.movie import SIZE_CHANGES, Unpacker
-from rpca_video.video.readers.reader import Picture, Reader, Request
+from rpca_video.video.readers.reader import Reader, Request, TimedFrame
 
 # Seconds between attempts, doubling from the first: a hiccup costs little, and a camera that is
-# off for a night is not pestered.
+# off for a night gets few requests.
 FIRST_RETRY, SLOWEST_RETRY = 0.5, 10.0
 LARGEST_LEAP = 60  # Seconds. A sender's clock that gains more on ours in one frame was reset.
 # A recording that ends before a silence has grown into a lost connection still counts it as an
@@ -47,7 +47,7 @@ class Outages:
 
 
 class Receiver(Reader):
-    """Making one waits for the first frame. Its pictures can be read only once."""
+    """Reconnects after an outage. The constructor waits for a frame, and it is read only once."""
 
     has_clock = True
     expected_frames = None
@@ -59,10 +59,10 @@ class Receiver(Reader):
         request: Request,
         options: StreamOptions,
         closed: Event,
-        tell: Callable[[str], None],
+        warn: Callable[[str], None],
     ) -> None:
         super().__init__()
-        self._address, self._options, self._closed, self._tell = address, options, closed, tell
+        self._address, self._options, self._closed, self._warn = address, options, closed, warn
         # Those that are over, and whether one is under way. One value, as another thread reads it.
         self._outages = Outages(), False
         self._waiting_since: float | None = None  # None while a frame is being handed on.
@@ -81,11 +81,11 @@ class Receiver(Reader):
         self.bit_depth, self.stored_dtype = self._unpack.bit_depth, self.layout.dtype
         # A blank first frame says nothing of the levels, and waiting for more would be latency.
         if self.bit_depth == 16 and np.ptp(pixels := self._unpack(first)):
-            self.layout = with_judged_levels(self.layout, [pixels], counts=True)
+            self.layout = with_estimated_levels(self.layout, [pixels], counts=True)
         self.frame_rate = self._connection.frame_rate
 
     def skip_until(self, ready: Event) -> None:
-        """Let a live source's frames go by at their own pace, so as to begin with a fresh one."""
+        """Discard a live source's frames in real time until `ready`, to begin with a fresh one."""
         if self._address.kind == "pipe" or self._connection.finite:
             return
         origin = self._first[1]
@@ -97,11 +97,11 @@ class Receiver(Reader):
         ready.wait()
         self._began = self._arrived = time.monotonic()
 
-    def pictures(self, start: Fraction) -> Generator[Picture]:
+    def pictures(self, start: Fraction) -> Generator[TimedFrame]:
         while True:
             connection, name, kind = self._connection, self._address.name, self._address.kind
             with closing(self._rest):
-                yield from self._place(chain([self._first], self._rest))
+                yield from self._with_times(chain([self._first], self._rest))
             self._waiting_since, failure = None, connection.failure
             if kind != "network" and failure == UNDECODABLE:
                 raise InputError(f"{name}: {failure} any more; check what sends it")
@@ -136,9 +136,9 @@ class Receiver(Reader):
 
     def _reconnect(self, reason: str) -> bool:
         """Try until frames come again, and return False if the stream is closed before that."""
-        over, distrusted = self._outages[0], False
+        over, warned = self._outages[0], False
         self._outages = over, True
-        self._tell(f"{self._address.name}: {reason}; reconnecting")
+        self._warn(f"{self._address.name}: {reason}; reconnecting")
         while not self._closed.wait(self._pause):
             self._pause = min(2 * self._pause, SLOWEST_RETRY)
             try:
@@ -146,17 +146,17 @@ class Receiver(Reader):
             except LoginError:
                 raise
             except InputError as error:
-                if isinstance(error, CertificateError) and not distrusted:
-                    distrusted = True
-                    self._tell(str(error))
+                if isinstance(error, CertificateError) and not warned:
+                    warned = True
+                    self._warn(str(error))
                 continue
             gap = time.monotonic() - self._arrived
             self._outages = Outages(over.count + 1, over.reconnects + 1, over.seconds + gap), False
-            self._tell(f"{self._address.name}: back after {gap:.1f} s")
+            self._warn(f"{self._address.name}: back after {gap:.1f} s")
             return True
         return False
 
-    def _place(self, frames: Iterator[Stamped]) -> Iterator[Picture]:
+    def _with_times(self, frames: Iterator[Stamped]) -> Iterator[TimedFrame]:
         """Give times to a connection's frames. Ours is the only clock that spans an outage."""
         period, connected = 1 / self.frame_rate, time.monotonic()
         timeline: Timeline | None = None
@@ -180,10 +180,11 @@ class Receiver(Reader):
                 self.notes.add(SIZE_CHANGES)
             if self._connection.met_damage:
                 self.notes.add("some frames arrived damaged, and were left out")
-            yield Picture(self._last, period, partial(self._unpack, frame))
+            yield TimedFrame(self._last, period, partial(self._unpack, frame))
             self._waiting_since = time.monotonic()
 
     def _leaps(self, place: Fraction, now: float) -> bool:
+        """Tell whether the sender's clock has jumped ahead of ours."""
         gain = float(place - (self._last or 0)) - (now - self._arrived)
         # A pipe may run ahead of time as it likes, unless that is the clock of a second recording.
         return gain > LARGEST_LEAP and (self._address.kind != "pipe" or self._connection.joinable)

@@ -26,7 +26,7 @@ from rpca_video.steps import Step
 from rpca_video.video import Source
 from rpca_video.video.paths import frame_name
 
-FLUSH_SECONDS = 1.0  # With the muxer's one-second pieces, a power cut costs about two seconds.
+FLUSH_SECONDS = 1.0  # With the muxer's one-second fragments, a power cut costs about two seconds.
 MOST_CLOSING = 2  # Segments whose encoders may still be finishing. Each holds frames.
 
 
@@ -40,12 +40,12 @@ def new_folder(parent: Path, label: str) -> Path:
             with suppress(FileExistsError):
                 folder.mkdir()
                 break
-        flush_names(parent)
+        flush_directory(parent)
     return folder
 
 
 @dataclass
-class Segment:
+class _OpenSegment:
     """One set of files. Its videos begin at time 0; its table keeps the stream's times."""
 
     start: Fraction
@@ -70,7 +70,7 @@ class Recording:
         self.written = NOTHING_WRITTEN
         self._folder, self._source, self._options, self._plate = folder, source, options, plate
         self._length = Fraction(str(segment)) if segment else None  # As typed: 0.1 is a tenth.
-        self._segment: Segment | None = None
+        self._segment: _OpenSegment | None = None
         self._closing: deque[Future[None]] = deque()
         self._closed = Event()
         self._threads = ThreadPoolExecutor(2, thread_name_prefix="rpca-video-recording")
@@ -98,7 +98,7 @@ class Recording:
             for work in (*self._closing, self._flushing):
                 work.result()
 
-    def _begin_segment(self, start: Fraction) -> Segment:
+    def _begin_segment(self, start: Fraction) -> _OpenSegment:
         folder = self._folder
         if self._length:
             folder /= f"{len(self.segments) + 1:06}"
@@ -110,14 +110,14 @@ class Recording:
             self.written = outputs.written
             place = folder.relative_to(self._folder)
             self.segments.append(SegmentInfo(place, start))
-            return Segment(start, outputs, rows, Flusher(folder), files.pop_all())
+            return _OpenSegment(start, outputs, rows, Flusher(folder), files.pop_all())
 
     def _end_segment(self) -> None:
         segment, self._segment = self._segment, None
         if segment is not None:
             self._closing.append(self._threads.submit(self._finish, segment, self._plate()))
 
-    def _finish(self, segment: Segment, plate: Pixels) -> None:
+    def _finish(self, segment: _OpenSegment, plate: Pixels) -> None:
         with segment.files:
             segment.outputs.close()  # Before the plate: on a full disk the videos matter more.
             segment.outputs.finish(plate)
@@ -127,7 +127,7 @@ class Recording:
         while not self._closed.wait(FLUSH_SECONDS):
             if segment := self._segment:
                 segment.flusher.flush()
-                flush_names(self._folder)
+                flush_directory(self._folder)
 
 
 class Flusher:
@@ -143,7 +143,7 @@ class Flusher:
                 self._flush_frames(entry)
             elif os.access(entry, os.W_OK):  # Another program's file must not end a recording.
                 flush_to_disk(entry)
-        flush_names(self._folder)
+        flush_directory(self._folder)
 
     def _flush_frames(self, folder: Path) -> None:
         """The newest frame may still be growing, so the next flush begins with it."""
@@ -151,10 +151,10 @@ class Flusher:
         while (frame := folder / frame_name(number)).exists():
             flush_to_disk(frame)
             self._flushed[folder], number = number, number + 1
-        flush_names(folder)
+        flush_directory(folder)
 
 
-def flush_names(folder: Path) -> None:
+def flush_directory(folder: Path) -> None:
     """A new file's name is part of its folder. Windows cannot open one, and does not need to."""
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)

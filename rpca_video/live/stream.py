@@ -29,7 +29,7 @@ from rpca_video.video import Source
 
 
 class Callbacks(NamedTuple):
-    """What is told about a stream, and what says when to stop it."""
+    """How a stream reports to its caller, and asks whether to stop."""
 
     stopping: Callable[[], bool] = lambda: False
     note: Callable[[str], None] = lambda line: None
@@ -50,7 +50,7 @@ class Stream:
         self._address, self._settings, self._options = address, settings, options
         self._callbacks = callbacks
         planar = settings.output.format == "mp4"
-        self._feed = Feed(address, settings.reading, options, planar=planar, tell=callbacks.warn)
+        self._feed = Feed(address, settings.reading, options, planar=planar, warn=callbacks.warn)
         self._meter = Meter()
 
     def run(self) -> Recorded | None:

@@ -1,4 +1,7 @@
-"""Which certificates are trusted, and HLS requests, which FFmpeg would make without that."""
+"""TLS verification for network streams, and an HTTP client for HLS.
+
+FFmpeg does not apply its TLS options to a playlist's segments, so `Fetcher` downloads them.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +30,7 @@ BUNDLE_NAMES = ("ca-certificates.crt", "ca-bundle.crt")
 
 ENCRYPTED_PREFIX = "crypto+"  # FFmpeg puts it before the URL of an AES-128 segment.
 LARGEST_RESPONSE = 2**28  # Bytes: ten seconds at 200 Mbit/s. Anything larger is no segment.
-PLAYLIST_SIGN = b"#EXTM3U"
+PLAYLIST_HEADER = b"#EXTM3U"
 PLAYLIST_ENTRY = re.compile(r'(?<=URI=")[^"]+|^[^#\s][^\r\n]*', re.MULTILINE)
 URL_PUNCTUATION = "%/:?#[]@!$&'()*+,;="
 
@@ -53,7 +56,7 @@ def ffmpeg_options(*, insecure: bool) -> dict[str, str]:
 def client_context(*, insecure: bool) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if bundle := _bundle():
-        with suppress(OSError):  # As for FFmpeg, a file that cannot be read trusts nobody.
+        with suppress(OSError):  # As for FFmpeg, an unreadable file verifies no certificate.
             context.load_verify_locations(bundle)
     else:
         context.load_default_certs()
@@ -74,7 +77,7 @@ class Fetcher:
     """PyAV's `io_open`. What cannot be fetched is empty, so FFmpeg skips it like a lost segment."""
 
     def __init__(self, timeout: float, *, insecure: bool) -> None:
-        self.distrust: str | None = None  # Why a certificate was refused, if one was.
+        self.certificate_failure: str | None = None  # Why a certificate was refused, if one was.
         self.missed = False  # Whether anything could not be fetched.
         self._timeout, self._insecure = timeout, insecure
         self._has_playlist = False
@@ -90,7 +93,7 @@ class Fetcher:
         return io.BytesIO(content)
 
     def check_certificates(self, url: str) -> None:
-        """Go where a URL leads, and read nothing, to learn the `distrust` that FFmpeg hides."""
+        """Connect and follow redirects, to learn the `certificate_failure` that FFmpeg hides."""
         try:
             self._opener.open(quote(url, URL_PUNCTUATION), timeout=self._timeout).close()
         except _FAILURES as error:
@@ -102,11 +105,11 @@ class Fetcher:
             span = slice(int(options["offset"]), int(options["end_offset"]))
             asked.add_header("Range", f"bytes={span.start}-{span.stop - 1}")
         with self._opener.open(asked, timeout=self._timeout) as response:
-            content: bytes = response.read(len(PLAYLIST_SIGN))
-            self._has_playlist |= content == PLAYLIST_SIGN
+            content: bytes = response.read(len(PLAYLIST_HEADER))
+            self._has_playlist |= content == PLAYLIST_HEADER
             if self._has_playlist:  # Otherwise the address itself is none, and may never end.
                 content += response.read(LARGEST_RESPONSE)
-        if content.startswith(PLAYLIST_SIGN):  # FFmpeg cannot know where a redirect has led us.
+        if content.startswith(PLAYLIST_HEADER):  # FFmpeg cannot know where a redirect has led us.
             text = content.decode(errors="replace")
             return PLAYLIST_ENTRY.sub(lambda entry: urljoin(response.url, entry[0]), text).encode()
         return content if response.status == HTTPStatus.PARTIAL_CONTENT else content[span]
@@ -133,7 +136,7 @@ class Fetcher:
 
     def _note(self, error: Exception) -> None:
         if isinstance(cause := getattr(error, "reason", None), ssl.SSLCertVerificationError):
-            self.distrust = cause.verify_message.rstrip(".")
+            self.certificate_failure = cause.verify_message.rstrip(".")
 
 
 class _UrlLoginHandler(request.BaseHandler):

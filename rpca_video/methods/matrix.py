@@ -1,4 +1,7 @@
-"""Separation by one matrix solver: frames to a pixels x frames matrix, and back."""
+"""Separation by one matrix solver: frames to a pixels x frames matrix, and back.
+
+A clip that does not fit in memory is solved in overlapping chunks, which are cross-faded.
+"""
 
 from __future__ import annotations
 
@@ -25,15 +28,16 @@ from rpca_video.solvers import Decomposition, solve
 from rpca_video.solvers.driver import SOLVERS
 from rpca_video.steps import SolverStats, Step, Summary, Task
 
+MIN_CHUNK = 8  # Frames. With fewer, a matrix has no low-rank structure to find.
+OVERLAP = 0.2  # The share of a chunk that fades into the next.
+
 BYTES_PER_ENTRY = 4 + 4  # The matrix and a result, besides the solver's own float64 matrices.
+GRAM_COPIES = 10  # The Gram matrix of each core, its eigenvectors and LAPACK's work space.
+FRAME_COPIES = 10  # Float32 frames in flight: colour, masks and the writers' queues.
+
 PLATE_FRAMES = 25  # Of each chunk, for the plate and the noise.
 NOISE_MULTIPLE = 5.0  # Foreground differs from the background by this many noise deviations,
 MIN_CONTRAST = 0.055  # and by this share of white, below which codecs and lamps also stray.
-
-MIN_CHUNK = 8  # Frames. With fewer, a matrix has no low-rank structure to find.
-OVERLAP = 0.2  # The share of a chunk that fades into the next.
-GRAM_COPIES = 10  # The Gram matrix of each core, its eigenvectors and LAPACK's work space.
-FRAME_COPIES = 10  # Float32 frames in flight: colour, masks and the writers' queues.
 
 
 class MatrixMethod(Method):
@@ -66,7 +70,7 @@ class MatrixMethod(Method):
                 low_rank, restored = complete_frames(chunk.frames, layout, solver)
             else:
                 low_rank, restored = _grey_backgrounds(chunk.frames, layout, solver), None
-            plate, usual, noise = _plate_and_noise(chunk.frames, low_rank, layout)
+            plate, median_luma, noise = _plate_and_noise(chunk.frames, low_rank, layout)
             if chunks == 1:
                 self._plate = to_layout_type(plate, layout)
             whole = [frame.pixels for frame in chunk.frames] if restored is None else list(restored)
@@ -85,13 +89,13 @@ class MatrixMethod(Method):
                     difference = fill_holes(difference, frame.missing)
                 elif not task.incomplete:  # PCP also counts a still highlight as sparse.
                     difference = np.minimum(
-                        difference, 2 * np.abs(luma(frame.pixels, layout) - usual)
+                        difference, 2 * np.abs(luma(frame.pixels, layout) - median_luma)
                     )
                 yield Step(
                     frame,
-                    _as_wanted(background, task),
+                    _in_output_type(background, task),
                     _mask(difference > threshold, task.ignore),
-                    None if restored is None else _as_wanted(restored[position], task),
+                    None if restored is None else _in_output_type(restored[position], task),
                 )
             done = first + chunk.shared
             fading = dict(enumerate(low_rank[chunk.shared :].copy(), done))
@@ -126,8 +130,8 @@ def _grey_backgrounds(frames: list[Frame], layout: Layout, solver: Solve) -> Pix
     return solver(stack, None).low_rank.T.reshape(stack.shape)
 
 
-def _as_wanted(image: Pixels, task: Task) -> Pixels:
-    """A copy, because a view would keep its whole chunk in memory."""
+def _in_output_type(image: Pixels, task: Task) -> Pixels:
+    """Float32 results are copied, because a view would keep its whole chunk in memory."""
     return image.copy() if task.unrounded else to_layout_type(image, task.clip.layout)
 
 

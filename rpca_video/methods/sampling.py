@@ -17,36 +17,36 @@ from rpca_video.errors import InputError, OutputError
 from rpca_video.frames import Clip, Frame, Layout, Pixels
 from rpca_video.steps import SceneSegment
 
+T = TypeVar("T")
+
 SAMPLE_FRAMES = 48  # A place that is uncovered for a twentieth of the time is seen twice.
 FEWEST_HELD, MOST_HELD = 24, 2 * SAMPLE_FRAMES
 EMPTY_FRAMES = 8  # Taken from a clip of the empty scene.
 SAMPLE_BYTES = 500 * 2**20  # Of frames held, which keeps a 1080p run under 1.5 GB.
-
-T = TypeVar("T")
-
 IN_MEMORY = 64 * 2**20  # Bytes: a few scenes at 1080p. More goes to a nameless temporary file.
 
 
 def frames_held(layout: Layout, max_memory: int) -> int:
     """Return how many frames a sample may hold at a time."""
-    return min(_room(layout, max_memory), MOST_HELD)
+    return min(_frame_capacity(layout, max_memory), MOST_HELD)
 
 
-def _room(layout: Layout, max_memory: int) -> int:
+def _frame_capacity(layout: Layout, max_memory: int) -> int:
     return max(min(SAMPLE_BYTES, max_memory // 3) // layout.frame_bytes, FEWEST_HELD)
 
 
 def sample_scenes(
     clip: Clip, segments: Sequence[SceneSegment], max_memory: int
 ) -> Iterator[tuple[int, list[Frame]]]:
-    """Yield each scene with evenly spaced frames of it. The list is emptied after its turn.
+    """Yield each scene with evenly spaced frames of it. The list is emptied on resuming.
 
-    Scenes that take turns are held together. Those that find no room wait for another reading.
+    Scenes that alternate are sampled in one pass. Those that do not fit wait for another pass.
     """
-    room = _room(clip.layout, max_memory)
+    capacity = _frame_capacity(clip.layout, max_memory)
     waiting = {
         scene: _spaced(
-            [segment for segment in segments if segment.scene == scene], min(room, SAMPLE_FRAMES)
+            [segment for segment in segments if segment.scene == scene],
+            min(capacity, SAMPLE_FRAMES),
         )
         for scene in dict.fromkeys(segment.scene for segment in segments)
     }
@@ -58,8 +58,8 @@ def sample_scenes(
             if scene is None:
                 continue
             if frame.index == waiting[scene][0]:
-                promised = sum(len(waiting[other]) for other in (scene, *filling))
-                if promised <= room:
+                reserved = sum(len(waiting[other]) for other in (scene, *filling))
+                if reserved <= capacity:
                     filling[scene] = []
             if scene in filling:
                 filling[scene].append(frame)
@@ -86,10 +86,10 @@ def empty_frames(scene: Clip | None) -> list[Pixels]:
 
 
 class DiskCache(Generic[T]):
-    """Like a list, but each look at an item makes a new copy of it."""
+    """A list of pickled items that spills to disk. Each access returns a new copy."""
 
     def __init__(self) -> None:
-        self._file = SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115 - It lasts as long as we do.
+        self._file = SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115 - Closed on finalisation.
         weakref.finalize(self, self._file.close)
         self._offsets: dict[int, int] = {}
 

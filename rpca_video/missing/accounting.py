@@ -1,4 +1,4 @@
-"""A run's missing pixels: found and checked before the work, and accounted for after it."""
+"""A run's missing pixels: checked before the work, and counted for the report."""
 
 from __future__ import annotations
 
@@ -14,9 +14,10 @@ import numpy as np
 from rpca_video.compute.sampling import take_sample
 from rpca_video.errors import InputError
 from rpca_video.frames import Frame, Mask, Pixels, to_layout_type
+from rpca_video.missing.lost_frames import is_lost
 from rpca_video.missing.observation import IncompleteClip
 from rpca_video.steps import Step
-from rpca_video.video.levels import SAMPLED_FRAMES, with_judged_levels
+from rpca_video.video.levels import SAMPLED_FRAMES, with_estimated_levels
 
 
 def has_missing_pixels(clip: IncompleteClip) -> bool:
@@ -26,12 +27,16 @@ def has_missing_pixels(clip: IncompleteClip) -> bool:
 
 
 class MissingPixels:
-    """Making one refuses a clip that shows nothing, and judges its levels from what it shows."""
+    """Counts what is missing, and scores the recovery of what --drop hid.
+
+    The constructor refuses a clip with no observed pixel, and estimates its black and white anew
+    from the observed ones.
+    """
 
     def __init__(self, clip: IncompleteClip) -> None:
         self.clip = clip
         with closing(clip.frames()) as frames:
-            if all(frame.missing is not None and frame.missing.all() for frame in frames):
+            if all(map(is_lost, frames)):
                 raise InputError(
                     f"{clip.name}: no pixel of it is observed; check which way round the mask is"
                 )
@@ -40,8 +45,10 @@ class MissingPixels:
             sample = map(
                 _unknown_as_nan, take_sample(clip.frames(), SAMPLED_FRAMES, 2 * SAMPLED_FRAMES)
             )
-            judged = with_judged_levels(clip.layout, sample, counts=source.stored_dtype.kind != "f")
-            source.set_levels(judged.black, judged.white)
+            estimated = with_estimated_levels(
+                clip.layout, sample, counts=source.stored_dtype.kind != "f"
+            )
+            source.set_levels(estimated.black, estimated.white)
         self._unseen: Mask = np.ones((clip.layout.height, clip.layout.width), bool)
         self._frames = self.lost_frames = self._missing = 0
         self._error = self._power = 0.0

@@ -1,4 +1,7 @@
-"""One frame's missing pixels, filled so that it is smooth and like its guides where they fit."""
+"""Guided inpainting: a frame's missing pixels, kept smooth and close to reference pictures.
+
+`weights` says how much each guide counts at each pixel, and `penalty` finds the minimum.
+"""
 
 from __future__ import annotations
 
@@ -11,8 +14,8 @@ import numpy as np
 
 from rpca_video.background.grid import square
 from rpca_video.frames import Layout, Mask, Pixels, luma, storage_limits
-from rpca_video.missing.interpolation import fill_holes, overlay
-from rpca_video.missing.penalty import Penalty
+from rpca_video.missing.interpolation import copy_where, fill_holes
+from rpca_video.missing.penalty import QuadraticPenalty
 from rpca_video.missing.plates import OBJECT_SIDE
 from rpca_video.missing.weights import Strength, WeightEstimator
 
@@ -20,7 +23,7 @@ STEPS, COLOUR_STEPS = 10, 4  # Of conjugate gradients. Colour has less detail to
 HOLE_SIDE, HOLE_STEPS = 9, 32  # A hole of this many pixels a side takes more steps to cross.
 COVERED_CHANGE = 30.0  # Levels from the plate, at which its detail is as likely hidden as seen.
 TILE = 360  # Pixels a side at most, so that the work stays in the cache and skips whole areas.
-MARGIN = 12  # Pixels around a tile, which is as far as the trust in a guide reaches.
+MARGIN = 12  # Pixels around a tile, which is the radius of the weights' window.
 # Brightness, and two colour differences that are independent of it.
 TO_OPPONENTS = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.array([[3], [2], [4]])
 FROM_OPPONENTS = np.linalg.inv(TO_OPPONENTS)
@@ -60,7 +63,7 @@ def inpaint(guess: Pixels, missing: Mask, guides: Sequence[Guide], layout: Layou
             for pixels, strength, guessed in guides
         ]
         tile = _inpaint_tile(guess[wide], missing[wide], cropped, layout)
-        overlay(restored[core], tile[inside].clip(low, high), missing[core])
+        copy_where(restored[core], tile[inside].clip(low, high), missing[core])
     return restored
 
 
@@ -80,7 +83,7 @@ def _inpaint_tile(guess: Pixels, missing: Mask, guides: Sequence[Guide], layout:
         estimator.similarity(picture[0], guide.strength, guide.guessed)
         for picture, guide in zip(pictures, guides, strict=True)
     ]
-    penalty = Penalty([estimator.smoothness(), *weights], missing)
+    penalty = QuadraticPenalty([estimator.smoothness(), *weights], missing)
     steps = HOLE_STEPS if cv2.erode(missing.view(np.uint8), square(HOLE_SIDE)).any() else STEPS
     for index, plane in enumerate(planes):
         flat_and_guides: list[Pixels | float] = [0.0, *(picture[index] for picture in pictures)]

@@ -1,4 +1,4 @@
-"""Frames that show nothing: kept from the method, and faded in from their neighbours."""
+"""Frames with no observed pixel: hidden from the method, and blended from their neighbours."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def bridge_lost_frames(
 ) -> Iterator[Step]:
     """Yield a step for every frame, though `separate` sees only those that show something.
 
-    With `hold`, a lost frame repeats the one before it, and so owes nothing to later ones.
+    With `hold`, a lost frame repeats the one before it, so the result is causal.
     """
     known = _LostFrameIndex(task.clip)
     steps = separate(replace(task, clip=ClipView(task.clip, known.observed)))

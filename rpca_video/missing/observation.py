@@ -1,4 +1,7 @@
-"""Which pixels of a clip were observed. Nothing stored at a missing pixel gets past here."""
+"""Which pixels of a clip were observed, from NaN, a chosen value, masks or --drop.
+
+Missing pixels are set to 0 here, so no later stage sees what was stored in them.
+"""
 
 from __future__ import annotations
 
@@ -24,9 +27,7 @@ from rpca_video.video import Source, array_source, open_source
 Observation = tuple[Pixels, Mask]  # A frame's pixels, and where they are missing.
 
 MaskLoader = Callable[[], Mask]  # Reads one frame's mask, true where missing, from any thread.
-MaskLoaders = Callable[
-    [], Iterator[MaskLoader]
-]  # Each call starts again at the clip's first frame.
+MaskLoaders = Callable[[], Iterator[MaskLoader]]  # Each call starts at the clip's first frame.
 
 
 @dataclass(frozen=True)
@@ -57,18 +58,18 @@ class IncompleteClip:
             for frame in frames:
                 if self.source is not self.unscaled:
                     next(scaled)
-                once = _Once(partial(self._observe, frame, next(masks)))
-                yield Frame(frame.index, frame.time, once.pixels, once.missing)
+                lazy = _LazyObservation(partial(self._observe, frame, next(masks)))
+                yield Frame(frame.index, frame.time, lazy.pixels, lazy.missing)
             if self.source is not self.unscaled:
                 next(scaled, None)
 
-    def _observe(self, frame: Frame, mark: MaskLoader | None) -> Observation:
+    def _observe(self, frame: Frame, load_mask: MaskLoader | None) -> Observation:
         with np.errstate(over="ignore"):  # What overflows float32 is missing, or refused below.
             pixels = frame.pixels
         missing = find_stored(pixels, self.options.missing_value)
-        marked = None if mark is None else mark()
-        if marked is not None and marked.shape == missing.shape:
-            missing, marked = missing | marked, None
+        masked = None if load_mask is None else load_mask()
+        if masked is not None and masked.shape == missing.shape:
+            missing, masked = missing | masked, None
         pixels = _blanked(pixels, missing)
         if pixels.dtype.kind == "f" and np.isinf(pixels).any():
             raise InputError(
@@ -82,8 +83,8 @@ class IncompleteClip:
             seed = self.options.seed or DEFAULT_SEED
             draws = np.random.default_rng([seed, frame.index]).random(missing.shape, np.float32)
             missing = missing | (draws < self.options.drop)
-        if marked is not None:  # It has the scaled size.
-            missing = missing | marked
+        if masked is not None:  # It has the scaled size.
+            missing = missing | masked
         return _blanked(pixels, missing), missing
 
 
@@ -99,7 +100,7 @@ def find_stored(pixels: Pixels, missing_value: float | None = None) -> Mask:
     return missing
 
 
-class _Once:
+class _LazyObservation:
     """One observation for both of a frame's properties. It then lets go of the stored frame."""
 
     def __init__(self, observe: Callable[[], Observation]) -> None:
@@ -124,35 +125,35 @@ def _blanked(pixels: Pixels, missing: Mask) -> Pixels:
 
 
 def open_missing_masks(
-    given: Path | ArrayLike, clip_size: ClipSize, span: Callable[[], FrameRange]
+    given: Path | ArrayLike, clip_size: ClipSize, frame_range: Callable[[], FrameRange]
 ) -> MaskLoaders:
     """Open a file that is non-zero where pixels are missing, or an array that is true elsewhere.
 
     One mask serves all frames. Otherwise there is one for each frame of the whole input, and only
-    then is `span` called, which may have to decode the clip.
+    then is `frame_range` called, which may have to decode the clip.
     """
     name = str(given) if isinstance(given, Path) else "observed"
     if not isinstance(given, Path):
-        length, masks = _exact(_observed_source(np.asarray(given)), np.equal)
+        length, masks = _array_masks(_observed_source(np.asarray(given)), np.equal)
     elif not given.exists():
         raise InputError(f"{given}: no such file or folder; check the name")
     elif given.suffix.lower() == ".npy":
-        length, masks = _exact(open_source(given), np.not_equal)
+        length, masks = _array_masks(open_source(given), np.not_equal)
     else:
-        length, masks = _painted(MaskSeries(given))
+        length, masks = _image_masks(MaskSeries(given))
 
-    def fitted(mark: MaskLoader) -> Mask:
-        missing = mark()
+    def checked(load_mask: MaskLoader) -> Mask:
+        missing = load_mask()
         clip_size.scale_for(name, Size.of(missing))
         return missing
 
-    first = fitted(next(masks()))
+    first = checked(next(masks()))
     if length == 1:
         return lambda: repeat(lambda: first)
-    frames = span()
+    frames = frame_range()
     frames.check_length(name, length)
     skipped = frames.numbers[0] - 1
-    return lambda: (partial(fitted, mark) for mark in islice(masks(), skipped, None))
+    return lambda: (partial(checked, load_mask) for load_mask in islice(masks(), skipped, None))
 
 
 def _observed_source(observed: Pixels) -> Source:
@@ -165,7 +166,7 @@ def _observed_source(observed: Pixels) -> Source:
     return array_source(observed[None] if observed.ndim == 2 else observed)
 
 
-def _exact(source: Source, against_zero: np.ufunc) -> tuple[int, MaskLoaders]:
+def _array_masks(source: Source, against_zero: np.ufunc) -> tuple[int, MaskLoaders]:
     """A pixel is missing if any of its channels is."""
 
     def read(frame: Frame) -> Mask:
@@ -175,8 +176,8 @@ def _exact(source: Source, against_zero: np.ufunc) -> tuple[int, MaskLoaders]:
     return count_frames(source), lambda: (partial(read, frame) for frame in source.frames())
 
 
-def _painted(series: MaskSeries) -> tuple[int, MaskLoaders]:
-    """Half of a picture's peak undoes lossy coding; the floor, specks in an empty one."""
+def _image_masks(series: MaskSeries) -> tuple[int, MaskLoaders]:
+    """Threshold at half the peak, which undoes lossy coding, and above an empty mask's specks."""
 
     def read(load: Callable[[], Pixels]) -> Mask:
         levels = load()

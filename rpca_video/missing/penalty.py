@@ -1,7 +1,7 @@
 """A quadratic penalty on an image, and the values of its missing pixels that minimise it.
 
-The weights are (4, height, width): of each pixel's squared value, of its steps to the right and
-downwards, and of its Laplacian. The kernels take images as flat rows, which vectorises every loop.
+The weights are (4, height, width): of each pixel's squared value, of its differences to the right
+and downwards, and of its Laplacian. The kernels take flattened images, so every loop vectorises.
 """
 
 from __future__ import annotations
@@ -13,44 +13,46 @@ import numpy as np
 from rpca_video.compute.jit import kernel
 from rpca_video.frames import Mask, Pixels
 
-VALUE, ACROSS, DOWN, BEND = range(4)
+VALUE, ACROSS, DOWN, LAPLACIAN = range(4)
 
 
-class Penalty:
+class QuadraticPenalty:
     """The sum over k of `weights[k]` on the image's difference from a picture k."""
 
     def __init__(self, weights: Sequence[Pixels], missing: Mask) -> None:
         """The weights of terms that would reach over the image's edge are overwritten with 0."""
         for each in weights:
             each[ACROSS, :, -1] = each[DOWN, -1] = 0
-            each[BEND, [0, -1]] = each[BEND, :, [0, -1]] = 0
+            each[LAPLACIAN, [0, -1]] = each[LAPLACIAN, :, [0, -1]] = 0
         self._weights = [each.reshape(4, -1) for each in weights]
         self._total = sum(self._weights[1:], self._weights[0])
         self._width = missing.shape[1]
-        self._freedom = _freedom(self._total, missing.ravel())
+        self._preconditioner = _preconditioner(self._total, missing.ravel())
 
     def minimise(self, image: Pixels, pictures: Sequence[Pixels | float], steps: int) -> None:
         """Take conjugate-gradient steps in the missing pixels of a contiguous image, in place."""
-        slope, scratch = np.zeros((2, image.size), np.float32)
+        gradient, scratch = np.zeros((2, image.size), np.float32)
         for weights, picture in zip(self._weights, pictures, strict=True):
-            _add_slope(weights, (image - picture).ravel(), self._width, slope, scratch)
-        _descend(self._total, self._freedom, slope, self._width, steps, image.reshape(-1))
+            _add_gradient(weights, (image - picture).ravel(), self._width, gradient, scratch)
+        _conjugate_gradients(
+            self._total, self._preconditioner, gradient, self._width, steps, image.reshape(-1)
+        )
 
 
 @kernel
-def _freedom(weights: Pixels, missing: Mask) -> Pixels:
+def _preconditioner(weights: Pixels, missing: Mask) -> Pixels:
     """Return roughly the inverse of the penalty's diagonal, and 0 for the observed pixels."""
     out = np.empty(len(missing), np.float32)
     for i in range(len(out)):
-        steps = np.float32(2) * (weights[ACROSS, i] + weights[DOWN, i])
-        diagonal = weights[VALUE, i] + steps + np.float32(4 * 4 + 4) * weights[BEND, i]
+        differences = np.float32(2) * (weights[ACROSS, i] + weights[DOWN, i])
+        diagonal = weights[VALUE, i] + differences + np.float32(4 * 4 + 4) * weights[LAPLACIAN, i]
         flag = np.float32(missing[i]) * np.float32(diagonal > 0)  # A branch would not vectorise.
         out[i] = flag / max(diagonal, np.float32(1e-30))
     return out
 
 
 @kernel
-def _add_slope(weights: Pixels, image: Pixels, width: int, out: Pixels, scratch: Pixels) -> None:
+def _add_gradient(weights: Pixels, image: Pixels, width: int, out: Pixels, scratch: Pixels) -> None:
     """Add half the penalty's gradient at `image` to `out`."""
     size = len(image)
     for i in range(size):
@@ -65,7 +67,7 @@ def _add_slope(weights: Pixels, image: Pixels, width: int, out: Pixels, scratch:
 
     inner = size - 2 * width
     left, centre, right = image[width - 1 :], image[width:], image[width + 1 :]
-    weight, below = weights[BEND, width:], image[2 * width :]
+    weight, below = weights[LAPLACIAN, width:], image[2 * width :]
     for i in range(inner):
         around = left[i] + right[i] + image[i] + below[i]
         scratch[i] = weight[i] * (np.float32(4) * centre[i] - around)
@@ -76,26 +78,27 @@ def _add_slope(weights: Pixels, image: Pixels, width: int, out: Pixels, scratch:
 
 
 @kernel
-def _descend(
-    weights: Pixels, freedom: Pixels, slope: Pixels, width: int, steps: int, image: Pixels
+def _conjugate_gradients(
+    weights: Pixels, preconditioner: Pixels, gradient: Pixels, width: int, steps: int, image: Pixels
 ) -> None:
+    """Overwrite `image` with the result of Jacobi-preconditioned CG, and update `gradient`."""
     direction, change, scratch = np.zeros_like(image), np.zeros_like(image), np.empty_like(image)
-    remaining = previous = np.float32(0)
+    residual = previous = np.float32(0)
     for i in range(len(image)):
-        remaining += freedom[i] * slope[i] * slope[i]
+        residual += preconditioner[i] * gradient[i] * gradient[i]
     for _ in range(steps):
-        memory = remaining / previous if previous > 0 else np.float32(0)
+        beta = residual / previous if previous > 0 else np.float32(0)
         for i in range(len(image)):
-            direction[i] = memory * direction[i] - freedom[i] * slope[i]
+            direction[i] = beta * direction[i] - preconditioner[i] * gradient[i]
             change[i] = 0
-        _add_slope(weights, direction, width, change, scratch)
+        _add_gradient(weights, direction, width, change, scratch)
         curvature = np.float32(0)
         for i in range(len(image)):
             curvature += direction[i] * change[i]
         if not curvature > 0:  # It is at the minimum already.
             return
-        length, previous, remaining = remaining / curvature, remaining, np.float32(0)
+        alpha, previous, residual = residual / curvature, residual, np.float32(0)
         for i in range(len(image)):
-            image[i] += length * direction[i]
-            slope[i] += length * change[i]
-            remaining += freedom[i] * slope[i] * slope[i]
+            image[i] += alpha * direction[i]
+            gradient[i] += alpha * change[i]
+            residual += preconditioner[i] * gradient[i] * gradient[i]

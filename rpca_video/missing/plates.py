@@ -1,4 +1,4 @@
-"""A rough plate from observed pixels alone, to guide the first filling."""
+"""Rough plates from observed pixels alone, offline and online, to guide the first filling."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ import numpy as np
 from rpca_video.compute.jit import kernel
 from rpca_video.compute.threads import parallel_map
 from rpca_video.frames import Frame, Layout, Mask, Pixels, luma
-from rpca_video.missing.interpolation import fill_holes, overlay
+from rpca_video.missing.interpolation import copy_where, fill_holes
 
 BAND_ROWS = 16  # Stacked at a time, so that the sample is not held twice.
-MEMORY = 16  # Observations that a running plate averages, which leaves a quarter of the noise.
+RUNNING_WINDOW = 16  # Observations in the running mean, which leaves a quarter of the noise.
 USUAL_CHANGE = 20.0  # Levels. A larger difference is an object.
 OBJECT_SIDE = 9  # Pixels: a window that holds a dozen observed ones when most are missing.
 
@@ -47,7 +47,9 @@ def _median(frames: Sequence[Pixels], masks: Sequence[Mask]) -> tuple[Pixels, Ma
         values = np.array([frame[rows] for frame in frames], np.float32)
         missing = np.array([mask[rows] for mask in masks])
         stack = values.reshape(-1, *values.shape[2:])
-        overlay(stack, np.full_like(stack, np.inf), missing.reshape(len(stack), -1))  # Sorts last.
+        copy_where(
+            stack, np.full_like(stack, np.inf), missing.reshape(len(stack), -1)
+        )  # Sorts last.
         values = np.moveaxis(values, 0, -1).copy()
         values.sort()
         counts = len(frames) - missing.sum(axis=0)
@@ -77,18 +79,21 @@ class RunningPlate:
         """Take in a frame's observed pixels. Filled ones would feed their errors back."""
         missing = np.zeros(self._counts.shape, bool) if missing is None else missing
         frame, plate = (each.reshape(missing.size, -1) for each in (pixels, self.pixels))
-        _pull(frame, missing.ravel(), self._limit, self._counts.reshape(-1), plate)
+        _update_running_mean(frame, missing.ravel(), self._limit, self._counts.reshape(-1), plate)
         if not self._counts.all():
             self.pixels = fill_holes(self.pixels, self.unseen)
 
 
 @kernel
-def _pull(frame: Pixels, missing: Mask, limit: np.float32, counts: Pixels, plate: Pixels) -> None:
+def _update_running_mean(
+    frame: Pixels, missing: Mask, limit: np.float32, counts: Pixels, plate: Pixels
+) -> None:
+    """Move `plate` towards the observed pixels of `frame`; both are (pixels, channels)."""
     for i in range(len(frame)):
         seen = not missing[i]
-        counts[i] = min(counts[i] + seen, MEMORY)
+        counts[i] = min(counts[i] + seen, RUNNING_WINDOW)
         rate = np.float32(seen) / np.float32(max(counts[i], 1))
-        reach = limit if counts[i] > 1 else np.float32(np.inf)  # A guess gives way at once.
+        reach = limit if counts[i] > 1 else np.float32(np.inf)  # The first is taken whole.
         for channel in range(frame.shape[1]):
             change = np.float32(frame[i, channel]) - plate[i, channel]
             plate[i, channel] += rate * min(max(change, -reach), reach)

@@ -1,4 +1,4 @@
-"""How each kind of method restores the frames of an incomplete clip."""
+"""Restoring the frames of an incomplete clip, for the offline, online and matrix methods."""
 
 from __future__ import annotations
 
@@ -23,11 +23,10 @@ from rpca_video.steps import Step, Task
 Neighbourhood = tuple[Step | None, Step, Step | None]
 
 Separate = Callable[[Task], Iterator[Step]]
-
-ROUNDS = 2  # The second judges the guides by a better guess. A third gains next to nothing.
-
 # Decomposes a (frames, height, width) stack, given where it is missing.
 Solve = Callable[[Pixels, Mask | None], Decomposition]
+
+ROUNDS = 2  # The second weighs the guides by a better guess. A third gains next to nothing.
 
 
 def restore_offline(

@@ -1,4 +1,4 @@
-"""How far to trust smoothness and each guide, place by place: by how well they fit nearby.
+"""Per-pixel inpainting weights for smoothness and for each guide, from their local fit.
 
 A weight is a strength divided by a local mean square, in levels from 0 to 255. So the background
 fills what it explains, a neighbouring frame fills what stands still, and smoothness the rest.
@@ -14,15 +14,15 @@ import numpy as np
 
 from rpca_video.compute.jit import kernel
 from rpca_video.frames import Mask, Pixels
-from rpca_video.missing.penalty import ACROSS, BEND, DOWN, VALUE
+from rpca_video.missing.penalty import ACROSS, DOWN, LAPLACIAN, VALUE
 
 
 class Strength(NamedTuple):
-    """How much it counts that the values, steps and Laplacians of two images agree."""
+    """How much it counts that the values, first differences and Laplacians of two images agree."""
 
     value: float
-    step: float
-    bend: float
+    difference: float
+    laplacian: float
 
 
 SMOOTHNESS = Strength(0.0, 0.3, 0.3)
@@ -31,16 +31,16 @@ NEIGHBOUR = Strength(2.0, 0.4, 0.3)
 GUESSED = 0.1  # The share of its value's strength that is left where a guide was itself filled.
 VALUE_NOISE, DETAIL_NOISE = 10.0, 4.0  # Squared levels. A closer fit than this is chance.
 EDGE_NOISE = 2.0  # Squared levels. Smaller steps show no direction.
-# A filled pixel's vote against an observed one's. It agrees with whatever filled it, so it is
-# heard only deep inside a hole.
+# A filled pixel's weight, relative to an observed one's. It agrees with whatever filled it, so it
+# should count only deep inside a hole.
 FILLED_WEIGHT = 0.0005
 # The share of observed pixels nearby at which smoothness counts half. Flat surroundings say little
 # about the inside of a hole, and would blur the detail that a guide has there.
 HALF_OBSERVED = 0.2
 CELL = 2  # Pixels. The weights are smooth, so they are worked out for cells of this side.
-REACH = 1.3  # Cells, over which a vote falls to 1/e. Its long tail crosses a lost block.
-EDGE_REACH = 1.1  # Cells: the deviation of the window in which an edge's direction is measured.
-TAPS = 13  # Cells across the window of votes: enough to see out of a codec's block.
+WINDOW_SCALE = 1.3  # Cells, over which the window falls to 1/e. Its tail spans a lost block.
+TAPS = 13  # Cells across that window: enough to see out of a codec's block.
+EDGE_SIGMA = 1.1  # Cells: the deviation of the window in which an edge's direction is measured.
 
 
 class WeightEstimator:
@@ -49,8 +49,8 @@ class WeightEstimator:
     def __init__(self, image: Pixels, missing: Mask) -> None:
         self._image = image
         self._confidence = np.float32(1) - np.float32(1 - FILLED_WEIGHT) * missing
-        self._taps = np.exp(-np.abs(np.arange(TAPS, dtype=np.float32) - TAPS // 2) / REACH)
-        self._coverage = self._gather(self._confidence)
+        self._taps = np.exp(-np.abs(np.arange(TAPS, dtype=np.float32) - TAPS // 2) / WINDOW_SCALE)
+        self._coverage = self._window_sum(self._confidence)
 
     def smoothness(self) -> Pixels:
         """Return weights on the image itself, which smooth it along its edges more than across."""
@@ -59,20 +59,22 @@ class WeightEstimator:
             for step in ([[-1, 1]], [[-1], [1]])
         )
         across, down = (
-            cv2.GaussianBlur(_to_cells(each), (0, 0), EDGE_REACH) + EDGE_NOISE for each in squares
+            cv2.GaussianBlur(_to_cells(each), (0, 0), EDGE_SIGMA) + EDGE_NOISE for each in squares
         )
         observed = self._coverage / (self._coverage + HALF_OBSERVED * self._taps.sum() ** 2)
-        steps = SMOOTHNESS.step * observed * (across + down) / 2
-        bend = SMOOTHNESS.bend * observed / self._roughness(self._image)
-        return self._to_pixels(np.zeros_like(bend), steps / across**2, steps / down**2, bend)
+        steps = SMOOTHNESS.difference * observed * (across + down) / 2
+        laplacian = SMOOTHNESS.laplacian * observed / self._roughness(self._image)
+        return self._to_pixels(
+            np.zeros_like(laplacian), steps / across**2, steps / down**2, laplacian
+        )
 
     def similarity(self, guide: Pixels, strength: Strength, guessed: Mask | None) -> Pixels:
         """Return weights on the image's difference from a guide."""
         difference = self._image - guide
         value = strength.value / (self._mean_square(difference) + VALUE_NOISE)
         detail = 1 / self._roughness(difference)
-        step = strength.step * detail
-        weights = self._to_pixels(value, step, step, strength.bend * detail)
+        step = strength.difference * detail
+        weights = self._to_pixels(value, step, step, strength.laplacian * detail)
         if guessed is not None:
             weights[VALUE] *= np.float32(1) - np.float32(1 - GUESSED) * guessed
         return weights
@@ -82,14 +84,14 @@ class WeightEstimator:
         return self._mean_square(cv2.Laplacian(image, -1)) / 4 + DETAIL_NOISE
 
     def _mean_square(self, image: Pixels) -> Pixels:
-        return np.asarray(self._gather(image * image * self._confidence) / self._coverage)
+        return np.asarray(self._window_sum(image * image * self._confidence) / self._coverage)
 
-    def _gather(self, image: Pixels) -> Pixels:
+    def _window_sum(self, image: Pixels) -> Pixels:
         return np.asarray(cv2.sepFilter2D(_to_cells(image), -1, self._taps, self._taps))
 
-    def _to_pixels(self, value: Pixels, across: Pixels, down: Pixels, bend: Pixels) -> Pixels:
+    def _to_pixels(self, value: Pixels, across: Pixels, down: Pixels, laplacian: Pixels) -> Pixels:
         weights = np.empty((4, *self._image.shape), np.float32)
-        for term, cells in ((VALUE, value), (ACROSS, across), (DOWN, down), (BEND, bend)):
+        for term, cells in ((VALUE, value), (ACROSS, across), (DOWN, down), (LAPLACIAN, laplacian)):
             _repeat_cells(cells, weights[term])
         return weights
 

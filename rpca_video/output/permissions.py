@@ -1,4 +1,4 @@
-"""What replaces a file or a result is open to nobody who could not read that."""
+"""Keeping permissions: a replaced file or result is never more readable than it was."""
 
 from __future__ import annotations
 
@@ -10,19 +10,19 @@ from pathlib import Path
 
 
 def inherit_permissions(new: Path, old: Path) -> None:
-    """Give a file or folder, and all in it, the permissions of its namesake in `old`.
+    """Give `new`, and all in it, the permissions of the entry of the same name in `old`.
 
-    What has no namesake is closed to a group or to others if any of its old neighbours was.
+    A new entry is closed to the group, or to others, if any entry of its old folder was.
     """
     if new.is_dir():
-        namesakes = {path.name: path for path in old.iterdir() if path.exists()}
+        old_entries = {path.name: path for path in old.iterdir() if path.exists()}
         closed = 0
-        for path in namesakes.values():
+        for path in old_entries.values():
             closed |= closed_to(path)
         for entry in new.iterdir():
-            namesake = namesakes.get(entry.name)
-            if namesake and namesake.is_dir() == entry.is_dir():
-                inherit_permissions(entry, namesake)
+            earlier = old_entries.get(entry.name)
+            if earlier and earlier.is_dir() == entry.is_dir():
+                inherit_permissions(entry, earlier)
             elif entry.stat().st_mode & closed:
                 entry.chmod(entry.stat().st_mode & ~closed)
     _copy_permissions(new, old)
@@ -40,7 +40,7 @@ def _copy_permissions(new: Path, old: Path) -> None:
     fresh, earlier = new.stat(), old.stat()
     same_owners = (fresh.st_uid, fresh.st_gid) == (earlier.st_uid, earlier.st_gid)
     if same_owners and fresh.st_mode == earlier.st_mode and new.is_file():
-        return  # A change would spoil the file's recorded stamp.
+        return  # A change would spoil the file's recorded dates.
     mode = earlier.st_mode | (fresh.st_mode & stat.S_IRWXU)  # Its owner can still replace it.
     with suppress(OSError):  # FAT and some network shares have no permissions to set.
         shutil.copystat(old, new)  # For Linux's access control lists.

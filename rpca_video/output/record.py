@@ -1,4 +1,4 @@
-"""What a result folder holds by its report, and whether to skip, replace or refuse it."""
+"""A result folder's record of its files, and whether to skip, replace or refuse the folder."""
 
 from __future__ import annotations
 
@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rpca_video.errors import OutputError
-from rpca_video.options import LIVE_OUTPUTS
 from rpca_video.output.report import Json, to_json
 from rpca_video.video.paths import frame_name
 
 REPORT_NAME = "report.json"
 FRAMES_NAME = "frames.csv"
+PAGE_NAME = "report.html"
+THUMBNAIL_NAME = "thumbnail.jpg"
 FRAME_COLUMNS = (
     "frame",
     "time",
@@ -27,8 +28,6 @@ FRAME_COLUMNS = (
     "snr_foreground",
     "scene",
 )
-PAGE_NAME = "report.html"
-THUMBNAIL_NAME = "thumbnail.jpg"
 READ_BYTES = 2**18  # A piece of this size is still in the CPU's cache when it is summed.
 
 
@@ -39,7 +38,7 @@ class RecordedOutput(NamedTuple):
     files: list[Path]
     size: int
     checksums: list[str]  # One for each file. Version 0.1 recorded none, and no stamp.
-    stamp: str | None
+    stamp: str | None  # A checksum of the files' dates.
 
 
 def write_report(path: Path, report: Json) -> None:
@@ -74,7 +73,7 @@ def list_files(folder: Path) -> dict[str, Json]:
             "bytes": sum(file.stat().st_size for file in files),
             **frames,
             "crc32": " ".join(map(file_checksum, files)),
-            "stamp": stamp(files),
+            "stamp": _dates_checksum(files),
         }
     return records
 
@@ -111,25 +110,6 @@ def report_checksum(report: Json) -> str:
     return _checksum([to_json(report | {"crc32": None}).encode()])
 
 
-def stamp(files: list[Path]) -> str:
-    """Sum the files' dates. While these stay the same, the files need not be read."""
-    statuses = (file.stat() for file in files)
-    return _checksum(b"%d %d " % (each.st_mtime_ns, each.st_ctime_ns) for each in statuses)
-
-
-def _files(path: Path, record: Json) -> list[Path]:
-    if "frames" not in record:
-        return [path]
-    return [path / frame_name(number) for number in range(1, record["frames"] + 1)]
-
-
-def _checksum(pieces: Iterable[bytes]) -> str:
-    value = 0
-    for piece in pieces:
-        value = zlib.crc32(piece, value)
-    return f"{value:08x}"
-
-
 def finished_report(folder: Path, fingerprint: str) -> Json | None:
     """Return the report of the result in `folder` if it is whole and has this fingerprint.
 
@@ -146,10 +126,10 @@ def finished_report(folder: Path, fingerprint: str) -> Json | None:
     outputs = list(recorded_outputs(folder, report))
     if all(file.is_file() for output in outputs for file in output.files):
         for output in outputs:
-            if output.stamp != stamp(output.files):
+            if output.stamp != _dates_checksum(output.files):
                 _require_unedited(folder, output)
         return report
-    # Making it again replaces every file, so none is taken on trust.
+    # Making it again replaces every file, so each is checked for edits.
     if "crc32" not in report:
         raise _refusal(folder, "holds a result that lacks files, and is too old to check for edits")
     if report["crc32"] != report_checksum(report) or (folder / REPORT_NAME).is_symlink():
@@ -194,19 +174,20 @@ def _refusal(folder: Path, finding: str) -> OutputError:
     return OutputError(f"{folder} {finding}; add --overwrite, or choose another -o")
 
 
-def recorded_entries(folder: Path) -> set[Path]:
-    """Return the outputs in `folder` if it is a recording or one of its segments."""
-    if not is_frame_table(folder / FRAMES_NAME):
-        reports = (read_any_report(place) or {} for place in (folder, folder.parent))
-        if not any("stream" in report for report in reports):
-            return set()
-    return {entry for entry in folder.iterdir() if entry.stem in LIVE_OUTPUTS}
+def _dates_checksum(files: list[Path]) -> str:
+    """Sum the files' dates. While these stay the same, the files need not be read."""
+    statuses = (file.stat() for file in files)
+    return _checksum(b"%d %d " % (each.st_mtime_ns, each.st_ctime_ns) for each in statuses)
 
 
-def is_frame_table(path: Path) -> bool:
-    header = ",".join(FRAME_COLUMNS).encode()
-    try:
-        with path.open("rb") as file:
-            return file.read(len(header)) == header
-    except OSError:
-        return False
+def _files(path: Path, record: Json) -> list[Path]:
+    if "frames" not in record:
+        return [path]
+    return [path / frame_name(number) for number in range(1, record["frames"] + 1)]
+
+
+def _checksum(pieces: Iterable[bytes]) -> str:
+    value = 0
+    for piece in pieces:
+        value = zlib.crc32(piece, value)
+    return f"{value:08x}"

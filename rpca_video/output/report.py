@@ -1,4 +1,4 @@
-"""The report of a run, and its strict JSON. Standard library only."""
+"""The typed contents of report.json, and strict JSON. `--help` loads it, so it has no NumPy."""
 
 from __future__ import annotations
 

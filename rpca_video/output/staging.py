@@ -1,9 +1,9 @@
 """A result is built in a hidden folder beside its place, and renamed into it when whole.
 
 The hidden folder holds `new`, the result being built, and during a replacement `old/<name>`,
-the earlier one. Whoever holds its lock and finds it there knows that its maker died, and can
-finish or undo the replacement from any point. A file `finished` says that `new` is whole but
-could not be renamed; it then waits for the next run.
+the earlier one. If the folder exists when its lock is acquired, the run that made it has died,
+and the replacement can be finished or undone from any point. A file `finished` says that `new`
+is whole but could not be renamed; it then waits for the next run.
 """
 
 from __future__ import annotations
@@ -46,13 +46,13 @@ def workspace(target: Path, fingerprint: str | None = None) -> Iterator[Path]:
     # names that differ in case are one folder on some systems.
     digest = hashlib.sha256(os.fsencode(target.name.casefold())).hexdigest()[:16]
     hidden = target.with_name(PREFIX + digest)
-    staged, settle = hidden / "new", partial(_settle, hidden)
+    staged, recover = hidden / "new", partial(_recover, hidden)
     target.parent.mkdir(parents=True, exist_ok=True)
     with _locked(hidden, wait=True):
         waiting = read_report(staged)
         if not waiting or waiting["fingerprint"] != fingerprint:
             (hidden / FINISHED_NAME).unlink(missing_ok=True)
-        _retry(settle)
+        _retry(recover)
         try:
             # On Windows, 700 sets an access list that the result would take along.
             private = target.exists() and os.name == "posix"
@@ -61,7 +61,7 @@ def workspace(target: Path, fingerprint: str | None = None) -> Iterator[Path]:
             (hidden / FINISHED_NAME).unlink(missing_ok=True)
             yield staged
         finally:
-            _retry(settle)
+            _retry(recover)
 
 
 def publish(staged: Path, target: Path) -> None:
@@ -113,7 +113,7 @@ def sweep(folder: Path) -> None:
     """Clear up after dead runs in `folder`, and leave living ones and other users' alone."""
     for hidden in {path.with_suffix("") for path in folder.glob(f"{PREFIX}*")}:
         with suppress(Timeout, PermissionError), _locked(hidden, wait=False):
-            _settle(hidden)
+            _recover(hidden)
 
 
 @contextmanager
@@ -144,7 +144,7 @@ def _protect_foreign_files(result: Path, new_files: list[Path]) -> None:
         if not os.access(folder, os.W_OK):
             raise OutputError(f"{folder} is read-only; make it writable, or choose another -o")
     for file in new_files:
-        if file.parent in ours:  # A link or a file that goes; what it leads to segments.
+        if file.parent in ours:  # A link or a file that goes; its target is left alone.
             continue
         for path in {file, file.parent} - ours:
             shared_folder = path != file and path.is_dir() and not path.is_symlink()
@@ -160,7 +160,7 @@ def _set_aside(result: Path, old: Path) -> None:
     _retry(partial(result.rename, old / result.name))
 
 
-def _settle(hidden: Path) -> None:
+def _recover(hidden: Path) -> None:
     """Complete or undo a replacement, then remove the hidden folder."""
     for earlier in list(hidden.glob("old/*")):
         target = hidden.with_name(earlier.name)

@@ -46,7 +46,7 @@ class Table(NamedTuple):
 
 
 def read_table(folder: Path) -> Table:
-    """Return the folder's summary, whatever its delimiter. Raise if it is somebody else's."""
+    """Return the folder's summary, whatever its delimiter. Raise if it is another table."""
     path = folder / SUMMARY_NAME
     if not path.is_file():
         return Table([], [])

@@ -1,4 +1,4 @@
-"""The files that were asked for, written frame by frame. Nothing else is computed."""
+"""The outputs of --write and frames.csv, written frame by frame. Nothing else is drawn."""
 
 from __future__ import annotations
 
@@ -29,18 +29,18 @@ PLATE_NAME = "plate.png"
 SCENE_PLATE_NAME = "plate-{scene}.png"
 
 
-class Video(NamedTuple):
+class VideoOutput(NamedTuple):
     draw: Callable[[Step, Layout], Pixels]
     layout: Callable[[Layout], Layout] = lambda layout: layout
 
 
 VIDEOS = {
-    "background": Video(pictures.background),
-    "foreground": Video(pictures.foreground),
-    "mask": Video(pictures.mask, pictures.mask_layout),
-    "residual": Video(pictures.residual, pictures.residual_layout),
-    "compare": Video(pictures.compare, pictures.compare_layout),
-    "restored": Video(pictures.restored),
+    "background": VideoOutput(pictures.background),
+    "foreground": VideoOutput(pictures.foreground),
+    "mask": VideoOutput(pictures.mask, pictures.mask_layout),
+    "residual": VideoOutput(pictures.residual, pictures.residual_layout),
+    "compare": VideoOutput(pictures.compare, pictures.compare_layout),
+    "restored": VideoOutput(pictures.restored),
 }
 
 

@@ -39,10 +39,10 @@ class MaskSeries:
             self.numbers, self._read = [1], lambda _: _read_image(path)
         else:
             self._clip = open_source(path)
-            reel = FrameCursor(self._clip)
-            self.numbers = range(1, reel.count + 1)
-            self._read = lambda number: _flatten(reel.read(number))
-        self._white = _judge_white(map(self._read, self.numbers))
+            cursor = FrameCursor(self._clip)
+            self.numbers = range(1, cursor.count + 1)
+            self._read = lambda number: _flatten(cursor.read(number))
+        self._white = _estimate_white(map(self._read, self.numbers))
 
     def levels(self, number: int) -> Pixels:
         return self._as_levels(self._read(number))
@@ -73,7 +73,7 @@ def read_region(region: Path | ArrayLike, clip_size: ClipSize) -> Mask:
             raise InputError(f"{name} is {image.dtype} of shape {image.shape}; give one image")
         image = _flatten(image)
     on = image > image.max(initial=0) / 2
-    return clip_size.labels(name, on.view(np.uint8)) > 0
+    return clip_size.resize_labels(name, on.view(np.uint8)) > 0
 
 
 def _only_picture(series: MaskSeries) -> Pixels:
@@ -136,10 +136,10 @@ def _flatten(image: Pixels) -> Pixels:
     return painted if painted.max() > alpha.max() / 2 else alpha
 
 
-def _judge_white(images: Iterable[Pixels]) -> float | None:
+def _estimate_white(images: Iterable[Pixels]) -> float | None:
     """Return the value that means on, or None if everything but zero does.
 
-    It is judged over the series: alone, the specks of a lossy empty frame would pass for 0/1.
+    The whole series decides: alone, the specks of a lossy empty frame would pass for 0/1.
     """
     for image in images:
         peak = float(image.max())

@@ -1,4 +1,4 @@
-"""How a reference must match its clip in size, length and units, and reading it in step."""
+"""Matching a mask or an empty scene to its clip, in size, frame numbers and units."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ class ClipSize:
             f"{name} is {size} but {self.clip} is {self.size}{scaled}; give one of the same size"
         )
 
-    def labels(self, name: object, image: Pixels) -> Pixels:
+    def resize_labels(self, name: object, image: Pixels) -> Pixels:
         """Bring an image to the clip's size without mixing its values."""
         if self.scale_for(name, Size.of(image)) == 1:
             return image
@@ -82,8 +82,14 @@ class FrameRange:
             )
 
 
+def frame_range(source: Source, clip_size: ClipSize, reading: ReadOptions) -> FrameRange:
+    """Return which frames of its input a source holds."""
+    first = source.first_number
+    return FrameRange(clip_size.clip, range(first, first + count_frames(source)), reading.whole)
+
+
 class FrameCursor:
-    """Quick for a caller that moves forward; going back reads from the start again."""
+    """Access to frames by number. Going forward is quick; going back decodes from the start."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -99,12 +105,6 @@ class FrameCursor:
         while self._frame.index + 1 < number:
             self._frame = next(self._frames)
         return self._frame.pixels
-
-
-def frame_range(source: Source, clip_size: ClipSize, reading: ReadOptions) -> FrameRange:
-    """Return which frames of its input a source holds."""
-    first = source.first_number
-    return FrameRange(clip_size.clip, range(first, first + count_frames(source)), reading.whole)
 
 
 def count_frames(source: Source) -> int:

@@ -13,8 +13,8 @@ from rpca_video.scenes.signature import UNRELATED, Signature
 SPARE_DIMENSIONS = 4  # Beyond one for each scene: what varies within them, for LDA to discount.
 MIN_SCALE = 0.05  # A distance between signatures that noise alone gives.
 # Added to the affinity within a view, and multiplied into it across views. Distance alone would
-# part a crowded view from the empty one before it parted two views.
-BOND, LEAK = 0.05, 1e-4
+# split a crowded view from the empty one before it split two views.
+SAME_VIEW_BONUS, OTHER_VIEW_FACTOR = 0.05, 1e-4
 RIDGE = 0.01  # Variance added within scenes, since a brief one has only two samples.
 
 
@@ -53,7 +53,8 @@ def cluster(points: Pixels, views: Pixels, count: int) -> Pixels:
     neighbour = min(2 * points.shape[1] + 1, len(points) - 1)
     scales = np.maximum(np.sort(distances)[:, neighbour], MIN_SCALE)
     affinity = np.exp(-(distances**2) / np.outer(scales, scales))
-    affinity = np.where(views[:, None] == views, affinity + BOND, affinity * LEAK)
+    same_view = views[:, None] == views
+    affinity = np.where(same_view, affinity + SAME_VIEW_BONUS, affinity * OTHER_VIEW_FACTOR)
     weights = affinity.sum(axis=1) ** -0.5
     leading = linalg.eigh(affinity * np.outer(weights, weights))[1][:, -count:]
     leading /= np.maximum(linalg.norm(leading, axis=1, keepdims=True), np.finfo(float).tiny)

@@ -1,4 +1,4 @@
-"""From a survey to every frame's scene."""
+"""Temporal segmentation: every frame is classified, and Viterbi smoothing gives the segments."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from rpca_video.compute.threads import serial_blas
 from rpca_video.frames import Frame, Pixels
 from rpca_video.options import MAX_SCENES
 from rpca_video.scenes.signature import Signature, signature_of
-from rpca_video.scenes.survey import CUT, Survey
+from rpca_video.scenes.survey import CUT_SIMILARITY, Survey
 from rpca_video.steps import SceneSegment, Step, Task
 
 IDENTICAL = 1e-4  # Signatures whose samples differ by less give nothing to cluster.
 
-# What a change of scene costs, in frames that vote against their label: at a cut, and between
-# two frames that are just alike. In between it is cheapest where the picture changes most.
-AT_CUT, AT_REST = 1.5, 15.0
+# What a change of scene costs, in misclassified frames: at a cut, and between two identical
+# frames. In between it is cheapest where the picture changes most.
+CUT_COST, STILL_COST = 1.5, 15.0
 
 
 @dataclass(frozen=True)
@@ -87,54 +87,56 @@ class SceneSearch:
 
         classifier, clip = Classifier(signatures, views, count), self._task.clip
 
-        def votes() -> Iterator[_Vote]:
+        def predictions() -> Iterator[_Prediction]:
             last = None
             for frame in clip.frames():
                 now = signature_of(frame.pixels, clip.layout)
                 similarity = 1.0 if last is None else float(last @ now)
-                yield _Vote(classifier.classify(now), similarity, float(frame.time))
+                yield _Prediction(classifier.classify(now), similarity, float(frame.time))
                 self._task.progress("finding scenes", frame.index + 1, self._frames)
                 last = now
 
-        segments, order = _viterbi(votes(), classifier.count)
+        segments, order = _viterbi(predictions(), classifier.count)
 
         def recognise(pixels: Pixels) -> int | None:
-            vote = classifier.classify(signature_of(pixels, clip.layout))
-            return order.index(vote) + 1 if vote is not None and vote in order else None
+            label = classifier.classify(signature_of(pixels, clip.layout))
+            return order.index(label) + 1 if label is not None and label in order else None
 
         return Scenes(segments, recognise)
 
 
-class _Path(NamedTuple):
-    """Holds only the changes of scene, so memory does not grow with the frames."""
+class _Change(NamedTuple):
+    """A Viterbi path as a linked list of scene changes, so memory does not grow with frames."""
 
     scene: int
     start: int
     time: float
-    before: _Path | None
+    before: _Change | None
 
 
-class _Vote(NamedTuple):
+class _Prediction(NamedTuple):
     scene: int | None  # From 0; None if the frame resembles no scene.
     similarity: float  # To the frame before.
     time: float
 
 
-def _viterbi(votes: Iterable[_Vote], count: int) -> tuple[list[SceneSegment], list[int]]:
-    """Return the segments, with scenes numbered as they appear, and each one's vote."""
+def _viterbi(
+    predictions: Iterable[_Prediction], count: int
+) -> tuple[list[SceneSegment], list[int]]:
+    """Return the segments, with scenes numbered as they appear, and the class of each scene."""
     costs = np.zeros(count)
-    paths = [_Path(scene, 0, 0.0, None) for scene in range(count)]
+    paths = [_Change(scene, 0, 0.0, None) for scene in range(count)]
     frames = 0
-    for vote in votes:
+    for prediction in predictions:
         best = int(costs.argmin())
         changed = costs[best] + np.interp(
-            vote.similarity, [0, CUT, 1], [AT_CUT, 2 * AT_CUT, AT_REST]
+            prediction.similarity, [0, CUT_SIMILARITY, 1], [CUT_COST, 2 * CUT_COST, STILL_COST]
         )
         for scene in np.flatnonzero(costs > changed).tolist():
-            paths[scene] = _Path(scene, frames, vote.time, paths[best])
+            paths[scene] = _Change(scene, frames, prediction.time, paths[best])
         np.minimum(costs, changed, out=costs)
-        if vote.scene is not None:
-            costs[vote.scene] -= 1
+        if prediction.scene is not None:
+            costs[prediction.scene] -= 1
         frames += 1
 
     changes = [paths[int(costs.argmin())]]
@@ -151,7 +153,7 @@ def _viterbi(votes: Iterable[_Vote], count: int) -> tuple[list[SceneSegment], li
 
 
 def extend_segments(segments: list[SceneSegment], step: Step) -> None:
-    """Count in the clip's next frame."""
+    """Add the clip's next frame to its segments, in place."""
     index = step.frame.index
     if segments and segments[-1].scene == step.scene:
         segments[-1] = segments[-1]._replace(stop=index + 1)

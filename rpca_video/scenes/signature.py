@@ -15,7 +15,7 @@ from rpca_video.frames import PEDESTAL, Layout, Pixels, luma
 
 Signature = Pixels  # float32 (LENGTH,), or a stack of them.
 
-SIZE = 32, 24  # Cells across and down: coarse enough that shake segments within a cell.
+SIZE = 32, 24  # Cells across and down: coarse enough that shake stays within a cell.
 STRIDE = 4  # Pixels between those that are read. A wider one makes thin lines flicker.
 FEWEST_READ, MOST_READ = 4, 12  # Along a cell's side: for little noise, and for little work.
 WINDOW = 5, 5  # Cells over which light is taken to be even.
@@ -29,7 +29,7 @@ LENGTH = 2 * (math.prod(SIZE) + 1)
 SHAKE = 2  # Cells by which a camera on a pole may jolt.
 
 # Similarities. Above the first, two pictures show one view whatever happened between them; above
-# the second they do unless a cut parts them; below the third they have nothing in common.
+# the second they do unless a cut lies between; below the third they have nothing in common.
 SAME, RELATED, UNRELATED = 0.8, 0.5, 0.3
 
 

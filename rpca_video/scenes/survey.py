@@ -1,4 +1,4 @@
-"""Probes at a clip twice a second, and remembers the views that it rested on."""
+"""Shot detection on two probe frames a second, and the grouping of shots into views."""
 
 from __future__ import annotations
 
@@ -20,47 +20,47 @@ from rpca_video.scenes.signature import (
     signature_of,
 )
 
-INTERVAL = 0.47  # Seconds between probes, so that a view of one second gets two.
+PROBE_INTERVAL = 0.47  # Seconds between probes, so that a view of one second gets two.
 # Frames between probes: a time lapse is not read whole, and few decoded frames are held.
 FEWEST_BETWEEN, MOST_BETWEEN = 4, 15
-CUT = 0.75  # At a cut the similarity falls below this share of what it is nearby,
+CUT_SIMILARITY = 0.75  # At a cut the similarity falls below this share of what it is nearby,
 ABRUPT = 3.0  # and loses this many times as much as it does nearby,
 CUT_FRAMES = 2  # within this many frames. A lamp takes a frame to come on.
-MEMORY = 4  # Probes, or two seconds. A lorry that fills the view has gone by then.
+WINDOW_PROBES = 4  # Probes, or two seconds. A lorry that fills the view has gone by then.
 
 CAPACITY = 256  # Signatures: a few for each of the most scenes that there may be.
 
 
 class _Shot:
-    """Probes at one view, in a row. Their running mean is free of passers-by, water and shake."""
+    """Consecutive probes of one view. Their running mean is free of passers-by, water and shake."""
 
     def __init__(self, first: Signature, start: int, *, after_cut: bool) -> None:
         self.start = start  # A frame's index.
         self.probes, self.established = 1, after_cut
         self._sum = self.mean = self._anchor = first
-        self._rest = 0  # Probes for which the camera has stayed on the anchor.
+        self._on_anchor = 0  # Probes for which the camera has stayed on the anchor.
         self._earlier = np.zeros_like(first)  # The mean a while ago.
-        self._fits: deque[float] = deque(maxlen=MEMORY)
+        self._similarities: deque[float] = deque(maxlen=WINDOW_PROBES)
 
     @property
-    def usual_fit(self) -> float:
+    def least_similarity(self) -> float:
         """The least similarity to the mean that a probe has lately had."""
-        return min(self._fits, default=1.0)
+        return min(self._similarities, default=1.0)
 
     @property
-    def last_fit(self) -> float:
-        return self._fits[-1] if self._fits else 0.0
+    def last_similarity(self) -> float:
+        return self._similarities[-1] if self._similarities else 0.0
 
     def add(self, probe: Signature) -> None:
-        self._fits.append(float(self.mean @ probe))
-        self._sum = self._sum * (1 - 1 / MEMORY) + probe
+        self._similarities.append(float(self.mean @ probe))
+        self._sum = self._sum * (1 - 1 / WINDOW_PROBES) + probe
         self.mean = self._sum / np.linalg.norm(self._sum)
-        self.probes, self._rest = self.probes + 1, self._rest + 1
+        self.probes, self._on_anchor = self.probes + 1, self._on_anchor + 1
         if self._anchor @ probe < RELATED:
-            self._anchor, self._rest = probe, 0
-        self.established |= self._rest >= MEMORY
-        if self.probes % MEMORY == 0:  # In a busy view only the mean holds still.
-            self.established |= bool(self._earlier @ self.mean >= CUT)
+            self._anchor, self._on_anchor = probe, 0
+        self.established |= self._on_anchor >= WINDOW_PROBES
+        if self.probes % WINDOW_PROBES == 0:  # In a busy view only the mean holds still.
+            self.established |= bool(self._earlier @ self.mean >= CUT_SIMILARITY)
             self._earlier = self.mean
 
 
@@ -68,11 +68,11 @@ class Survey:
     """Fills `views` from the frames that pass through `watch`. Most of them are never loaded."""
 
     def __init__(self, layout: Layout, *, keep_all: bool = False) -> None:
-        """With `keep_all`, every probe is kept, whether or not the view rested."""
+        """With `keep_all`, every probe is kept, even if its view does not hold still."""
         self.views = Views()
         self._layout, self._keep_all = layout, keep_all
         self._newest: int | None = None  # In `views`.
-        self._after_cut = False  # There has been one since the newest.
+        self._after_cut = False  # There has been a cut since the newest.
 
     def watch(self, frames: Iterable[Frame]) -> Iterator[Frame]:
         """Yield the frames unchanged."""
@@ -84,7 +84,7 @@ class Survey:
                 self._last = signature_of(frame.pixels, self._layout)
                 self._shot = _Shot(self._last, frame.index, after_cut=True)
             elif between == MOST_BETWEEN or (
-                between >= FEWEST_BETWEEN and float(frame.time - since[0].time) >= INTERVAL
+                between >= FEWEST_BETWEEN and float(frame.time - since[0].time) >= PROBE_INTERVAL
             ):
                 self._probe(since)
                 since = [frame]
@@ -96,20 +96,20 @@ class Survey:
 
     def _probe(self, since: list[Frame]) -> None:
         shot, now = self._shot, signature_of(since[-1].pixels, self._layout)
-        fit = shot.mean @ now
-        surprising = fit < max(CUT * shot.usual_fit, UNRELATED)
+        similarity = shot.mean @ now
+        surprising = similarity < max(CUT_SIMILARITY * shot.least_similarity, UNRELATED)
         cut = surprising and self._has_cut(since, self._last, now)
         self._last = now
         opening = shot.established and shot.probes == 1  # A busy view may be brief too.
-        if cut or (fit < UNRELATED and not opening):
+        if cut or (similarity < UNRELATED and not opening):
             # A shot that changes at once, as when people step in, is known by what follows.
-            false_start = not cut and shot.established and shot.probes < MEMORY
+            false_start = not cut and shot.established and shot.probes < WINDOW_PROBES
             shot.established &= not false_start
             self._keep()
             self._after_cut |= bool(cut)
             self._shot = _Shot(now, since[-1].index, after_cut=bool(cut) or false_start)
             return
-        if self._keep_all or shot.probes % MEMORY == 0:
+        if self._keep_all or shot.probes % WINDOW_PROBES == 0:
             self._keep()
         shot.add(now)
 
@@ -125,20 +125,20 @@ class Survey:
             self._after_cut = False
 
     def _has_cut(
-        self, frames: list[Frame], first: Signature, last: Signature, unrest: float = 0.0
+        self, frames: list[Frame], first: Signature, last: Signature, nearby_loss: float = 0.0
     ) -> bool:
-        """Bisect while the change segments in one half. What walks or drives in comes by degrees.
+        """Bisect while the change lies in one half. An object that enters changes it gradually.
 
-        `unrest` is the greatest loss of similarity in the halves that were set aside.
+        `nearby_loss` is the greatest loss of similarity in the halves that were set aside.
         """
         half = len(frames) // 2
         middle = signature_of(frames[half].pixels, self._layout)
         halves = [(frames[: half + 1], first, middle), (frames[half:], middle, last)]
         for (part, before, after), (_, *others) in permutations(halves):
             beside = float(others[0] @ others[1])
-            worst = max(unrest, 1 - beside)
+            worst = max(nearby_loss, 1 - beside)
             # In a busy view no change is abrupt, and only an unrelated picture shows a cut.
-            abrupt = min(CUT * (1 - worst), 1 - ABRUPT * worst)
+            abrupt = min(CUT_SIMILARITY * (1 - worst), 1 - ABRUPT * worst)
             limit = max(abrupt, UNRELATED)
             if before @ after >= limit:
                 continue
@@ -147,37 +147,40 @@ class Survey:
                 if self._has_cut(part, before, after, worst):
                     return True
                 continue
-            # In a whirling view every frame is unlike the last, and none of that is a cut.
-            rested = beside >= UNRELATED or self._shot.last_fit >= UNRELATED
-            if rested and shift_tolerant_similarity(before, after) < limit:
+            # Under fast motion every frame is unlike the last, and none of that is a cut.
+            steady = beside >= UNRELATED or self._shot.last_similarity >= UNRELATED
+            if steady and shift_tolerant_similarity(before, after) < limit:
                 return True
         return False
 
 
 class Views:
-    """When it is full the two most alike merge, so a brief view outlasts hours of another."""
+    """A bounded set of the shots' signatures, and their single-linkage grouping into views.
+
+    When it is full the two most similar merge, so a brief view outlasts hours of another.
+    """
 
     def __init__(self) -> None:
         self._count = self._cuts = 0
         self._signatures = np.zeros((CAPACITY, LENGTH), np.float32)
         self._similarity = np.full((CAPACITY, CAPACITY), -1, np.float32)  # -1 on the diagonal.
-        self._parted = np.zeros((CAPACITY, CAPACITY), bool)
+        self._cannot_link = np.zeros((CAPACITY, CAPACITY), bool)  # A cut lies between.
         self._established = np.zeros(CAPACITY, bool)
-        self._shots = np.zeros(CAPACITY, int)  # The number of cuts before each.
-        self._origins = np.zeros(CAPACITY, int)
+        self._cuts_before = np.zeros(CAPACITY, int)
+        self._shot_starts = np.zeros(CAPACITY, int)
 
     @property
     def signatures(self) -> Signature:
         return self._signatures[: self._count]
 
     def add(
-        self, signature: Signature, shot: int, *, established: bool, cut_from: int | None
+        self, signature: Signature, shot_start: int, *, established: bool, cut_from: int | None
     ) -> int:
         """Return the signature's place, which holds until the next is added.
 
-        Those of one `shot` are one view, however far it drifts. A view is `established` if it
-        is more than something passing. `cut_from` is the place of the view that a cut has just
-        replaced with this one.
+        Those with one `shot_start` are one view, however far it drifts. A view is `established`
+        if it is more than something passing. `cut_from` is the place of the view that a cut has
+        just replaced with this one.
         """
         place = self._count
         if place == CAPACITY:
@@ -191,9 +194,9 @@ class Views:
         similarity[place] = -1
         self._similarity[place, : self._count] = self._similarity[: self._count, place] = similarity
         self._cuts += cut_from is not None
-        self._shots[place], self._origins[place] = self._cuts, shot
+        self._cuts_before[place], self._shot_starts[place] = self._cuts, shot_start
         if cut_from is not None:
-            self._parted[place, cut_from] = self._parted[cut_from, place] = True
+            self._cannot_link[place, cut_from] = self._cannot_link[cut_from, place] = True
         return place
 
     def group(self) -> Pixels:
@@ -205,23 +208,24 @@ class Views:
         groups = np.arange(count)
         similarity = self._similarity[:count, :count].copy()
         # Across cuts, two views are not related just because both are plain.
-        shots, plain = self._shots[:count], plainness(self.signatures)
-        similarity -= ((shots[:, None] != shots) & (similarity < SAME)) * (plain @ plain.T)
-        origins = self._origins[:count]
-        similarity[(origins[:, None] == origins) & ~np.eye(count, dtype=bool)] = 1
-        parted = self._parted[:count, :count].copy()
+        cuts_before, plain = self._cuts_before[:count], plainness(self.signatures)
+        across_cuts = cuts_before[:, None] != cuts_before
+        similarity -= (across_cuts & (similarity < SAME)) * (plain @ plain.T)
+        starts = self._shot_starts[:count]
+        similarity[(starts[:, None] == starts) & ~np.eye(count, dtype=bool)] = 1
+        cannot_link = self._cannot_link[:count, :count].copy()
         while count and similarity.max() >= RELATED:
             a, b = divmod(int(similarity.argmax()), count)
-            if similarity[a, b] >= SAME or not parted[a, b]:
+            if similarity[a, b] >= SAME or not cannot_link[a, b]:
                 groups[groups == b] = a
-                parted[a] = parted[:, a] = parted[a] | parted[b]
+                cannot_link[a] = cannot_link[:, a] = cannot_link[a] | cannot_link[b]
                 similarity[a] = similarity[:, a] = np.maximum(similarity[a], similarity[b])
                 similarity[b] = similarity[:, b] = -1
             similarity[a, a] = similarity[a, b] = similarity[b, a] = -1
         return self._number(groups)
 
     def _number(self, groups: Pixels) -> Pixels:
-        """Number the established groups, with one number for those that only shake parts."""
+        """Number the established groups, with one number for those that differ only by shake."""
         count = self._count
         views = np.full(count, -1)
         means: list[Signature] = []
@@ -229,12 +233,12 @@ class Views:
             members = groups == group
             mean = self.signatures[members].sum(axis=0)
             mean /= np.linalg.norm(mean)
-            rivals = views[self._parted[:count, :count][members].any(axis=0)]
+            excluded = views[self._cannot_link[:count, :count][members].any(axis=0)]
             plainness(mean[None])[:] = 0
             alike = (
                 view
                 for view, other in enumerate(means)
-                if view not in rivals and shift_tolerant_similarity(mean, other) >= RELATED
+                if view not in excluded and shift_tolerant_similarity(mean, other) >= RELATED
             )
             view = next(alike, len(means))
             views[members] = view
@@ -244,5 +248,6 @@ class Views:
 
     def _merge(self, kept: int, dropped: int) -> None:
         self._established[kept] |= self._established[dropped]
-        self._parted[kept] = self._parted[:, kept] = self._parted[kept] | self._parted[dropped]
-        self._parted[dropped] = self._parted[:, dropped] = False
+        cannot_link = self._cannot_link
+        cannot_link[kept] = cannot_link[:, kept] = cannot_link[kept] | cannot_link[dropped]
+        cannot_link[dropped] = cannot_link[:, dropped] = False

@@ -15,11 +15,11 @@ from rpca_video.solvers.problem import Iterate, Problem
 from rpca_video.solvers.workspace import DOUBLE_RESOLUTION, SINGLE_RESIDUAL, Workspace, copy_block
 
 # The usual continuation: mu starts at this share of the spectral norm, and falls by this factor.
-FIRST_WEIGHT, WEIGHT_DECAY = 0.99, 0.9
+APG_FIRST_WEIGHT, APG_WEIGHT_DECAY = 0.99, 0.9
 
-# t, in spectral norms of D. The squares bias a lower one; iterations grow in step with a higher.
-THRESHOLD = 10.0
-DUAL_STEP = 0.9  # The dual's gradient has Lipschitz constant 2, so steps below 1 converge.
+# In spectral norms of D. A lower one biases the solution; iterations grow in step with a higher.
+IST_THRESHOLD = 10.0
+IST_DUAL_STEP = 0.9  # The dual's gradient has Lipschitz constant 2, so steps below 1 converge.
 
 RETAINED_VARIANCE = 0.99  # The customary share, which sets the rank unless one is given.
 
@@ -31,7 +31,7 @@ def _update_apg(
     previous: Array,
     sparse: Array,
     target: Array,
-    cut: Scalar,
+    sparse_threshold: Scalar,
     momentum: Scalar,
 ) -> tuple[float]:
     """Step S, then extrapolate both parts and take the gradient step. Return |D - L - S|_F^2.
@@ -43,7 +43,7 @@ def _update_apg(
     sparse, target = sparse.ravel(), target.ravel()
     for i in range(data.size):
         moved = data[i] - target[i]
-        new_sparse = moved - min(max(moved, -cut), cut)
+        new_sparse = moved - min(max(moved, -sparse_threshold), sparse_threshold)
         low_rank_ahead = low_rank[i] + momentum * (low_rank[i] - previous[i])
         sparse_ahead = new_sparse + momentum * (new_sparse - sparse[i])
         target[i] = half * (data[i] + low_rank_ahead - sparse_ahead)
@@ -54,39 +54,48 @@ def _update_apg(
 
 
 def iterate_apg(problem: Problem, options: SolverOptions) -> Iterator[Iterate]:
-    """Yield accelerated proximal gradient iterates, from L = S = 0."""
+    """Yield accelerated proximal gradient iterates, from L = S = 0.
+
+    They minimise mu (|L|_* + lambda |S|_1) + |D - L - S|_F^2 / 2 while mu falls.
+    """
     space = Workspace(problem)
     previous, sparse = space.matrix(space.zero), space.matrix()
     target = space.matrix(lambda block: (space.data[block] + space.zero(block)) / 2)
-    space.aim(partial(copy_block, target))
+    space.set_target(partial(copy_block, target))
 
-    def update(cut: Scalar, momentum: Scalar, block: int) -> tuple[float]:
+    def update(sparse_threshold: Scalar, momentum: Scalar, block: int) -> tuple[float]:
         matrices = space.data, space.shrinker.low_rank, previous, sparse, target
         data, low_rank, *own = (matrix[block] for matrix in matrices)
-        return _update_apg(data, low_rank, own[0], own[1], own[2], cut, momentum)
+        return _update_apg(data, low_rank, own[0], own[1], own[2], sparse_threshold, momentum)
 
-    threshold, pace = FIRST_WEIGHT * problem.spectral_norm() / 2, 1.0
+    threshold, pace = APG_FIRST_WEIGHT * problem.spectral_norm() / 2, 1.0
     while True:
         last_pace, pace = pace, (1 + math.sqrt(1 + 4 * pace**2)) / 2
-        cut, momentum = space.scalars(problem.lam * threshold, (last_pace - 1) / pace)
-        (squares,) = space.shrinker.step(threshold, partial(update, cut, momentum))
+        sparse_threshold, momentum = space.scalars(problem.lam * threshold, (last_pace - 1) / pace)
+        (squares,) = space.shrinker.step(threshold, partial(update, sparse_threshold, momentum))
         residual = math.sqrt(squares) / space.norm
         yield Iterate(residual, space.shrinker.singular_values, partial(space.parts, sparse))
 
-        threshold *= WEIGHT_DECAY
+        threshold *= APG_WEIGHT_DECAY
         space.keep_precise(threshold, settled=residual < SINGLE_RESIDUAL)
 
 
 @kernel
 def _update_ist(
-    data: Array, low_rank: Array, sparse: Array, dual: Array, zero: Array, cut: Scalar, step: Scalar
+    data: Array,
+    low_rank: Array,
+    sparse: Array,
+    dual: Array,
+    zero: Array,
+    sparse_threshold: Scalar,
+    step: Scalar,
 ) -> tuple[float]:
     """Overwrite S, and step Y. Return |D - L - S|_F^2. Like L, Y is stored plus `zero`."""
     squares = data.dtype.type(0)
     for t in range(data.shape[0]):
         for i in range(data.shape[1]):
             multiplier = dual[t, i] - zero[i]
-            sparse[t, i] = multiplier - min(max(multiplier, -cut), cut)
+            sparse[t, i] = multiplier - min(max(multiplier, -sparse_threshold), sparse_threshold)
             rest = data[t, i] - low_rank[t, i] - sparse[t, i]
             dual[t, i] += step * rest
             squares += rest * rest
@@ -94,16 +103,21 @@ def _update_ist(
 
 
 def iterate_ist(problem: Problem, options: SolverOptions) -> Iterator[Iterate]:
-    """Yield iterative thresholding iterates, from Y = 0."""
+    """Yield iterative thresholding iterates, from Y = 0.
+
+    They minimise t (|L|_* + lambda |S|_1) + (|L|_F^2 + |S|_F^2) / 2 with L + S = D, by dual ascent.
+    """
     space = Workspace(problem)
     dual, sparse = space.matrix(space.zero), space.matrix()
-    space.aim(partial(copy_block, dual))
-    threshold = THRESHOLD * problem.spectral_norm()
+    space.set_target(partial(copy_block, dual))
+    threshold = IST_THRESHOLD * problem.spectral_norm()
 
     def update(block: int) -> tuple[float]:
         low_rank, zero = space.shrinker.low_rank[block], space.zero(block).astype(space.dtype)
-        cut, step = space.scalars(problem.lam * threshold, DUAL_STEP)
-        return _update_ist(space.data[block], low_rank, sparse[block], dual[block], zero, cut, step)
+        sparse_threshold, step = space.scalars(problem.lam * threshold, IST_DUAL_STEP)
+        return _update_ist(
+            space.data[block], low_rank, sparse[block], dual[block], zero, sparse_threshold, step
+        )
 
     while True:
         (squares,) = space.shrinker.step(threshold, update)
@@ -111,7 +125,7 @@ def iterate_ist(problem: Problem, options: SolverOptions) -> Iterator[Iterate]:
         yield Iterate(residual, space.shrinker.singular_values, partial(space.parts, sparse))
 
         # Y is that many times larger than D, and so is its rounding.
-        space.keep_precise(threshold, settled=residual < THRESHOLD * SINGLE_RESIDUAL)
+        space.keep_precise(threshold, settled=residual < IST_THRESHOLD * SINGLE_RESIDUAL)
 
 
 def iterate_pca(problem: Problem, options: SolverOptions) -> Iterator[Iterate]:

@@ -1,7 +1,7 @@
 """One iteration of the inexact augmented Lagrange multiplier method.
 
 With the penalty mu and the multiplier Y, the whole state is one matrix, S + Y / mu: clipping it at
-`cut` = lambda / mu gives Y / mu, and the rest is S.
+the soft threshold lambda / mu gives Y / mu, and the rest is S.
 """
 
 from __future__ import annotations
@@ -16,36 +16,36 @@ from rpca_video.compute.jit import kernel
 from rpca_video.solvers.workspace import Workspace
 
 RELAXATION = 1.5  # Over-relaxed steps (Eckstein and Bertsekas 1992); 1.8 oscillates.
-# Over-relaxed on both steps of a pair, the iteration swings, so the exact step takes it all.
-RELAXATION_BEFORE_COASTING = 1.8
+# With reused singular vectors, over-relaxing both steps oscillates, so only the exact one is.
+RELAXATION_BEFORE_REUSE = 1.8
 
 
 @dataclass(frozen=True)
 class Variant:
     """What sets one use of the iteration apart from another."""
 
-    first_cut: float
+    first_threshold: float
     growth: float
     relaxation: float = RELAXATION
     free: list[Array] | None = None  # Blocks that are true where S has no weight.
-    stiffness: float = 1.0  # The weight of S elsewhere, in lambdas.
-    coasts: bool = False  # It may reuse singular vectors.
-    # Rewrites a block of D before S is stepped, given its number, L, the state and the cut.
+    sparse_weight: float = 1.0  # The weight of S elsewhere, in lambdas.
+    may_reuse: bool = False  # It may reuse singular vectors.
+    # Rewrites a block of D before S is stepped, given its number, L, the state and the threshold.
     refit: Callable[[int, Array, Array, float], None] | None = None
 
 
 @kernel
 def _write_target(
-    data: Array, state: Array, free: Array | None, full_cut: Scalar, out: Array
+    data: Array, state: Array, free: Array | None, full_threshold: Scalar, out: Array
 ) -> None:
     """Overwrite `out` with D - S + Y / mu."""
     zero = data.dtype.type(0)
     data, state, out = data.ravel(), state.ravel(), out.ravel()
     for i in range(data.size):
-        cut = full_cut
+        threshold = full_threshold
         if free is not None:
-            cut = zero if free[i] else full_cut
-        dual = min(max(state[i], -cut), cut)
+            threshold = zero if free[i] else full_threshold
+        dual = min(max(state[i], -threshold), threshold)
         out[i] = data[i] - state[i] + dual + dual
 
 
@@ -55,7 +55,7 @@ def _update(
     low_rank: Array,
     state: Array,
     free: Array | None,
-    full_cut: Scalar,
+    full_threshold: Scalar,
     shrink: Scalar,
     relaxation: Scalar,
 ) -> tuple[float, float, float, float]:
@@ -64,13 +64,13 @@ def _update(
     data, low_rank, state = data.ravel(), low_rank.ravel(), state.ravel()
     squares = absolutes = sparse_sum = support = zero
     for i in range(data.size):
-        cut = full_cut
+        threshold = full_threshold
         if free is not None:
-            cut = zero if free[i] else full_cut
+            threshold = zero if free[i] else full_threshold
         rest = data[i] - low_rank[i]
-        old_sparse = state[i] - min(max(state[i], -cut), cut)
+        old_sparse = state[i] - min(max(state[i], -threshold), threshold)
         moved = state[i] + relaxation * (rest - old_sparse)
-        dual = min(max(moved, -cut), cut)
+        dual = min(max(moved, -threshold), threshold)
         sparse = moved - dual
         state[i] = sparse + shrink * dual
         if free is not None:
@@ -82,8 +82,8 @@ def _update(
     return squares, absolutes, sparse_sum, support
 
 
-class Iteration:
-    """The state matrix and the cut."""
+class AlmState:
+    """The matrix S + Y / mu, and the soft threshold lambda / mu."""
 
     def __init__(self, space: Workspace, variant: Variant) -> None:
         self._space, self._variant = space, variant
@@ -92,47 +92,52 @@ class Iteration:
             None if variant.free is None else variant.free[block].ravel()
             for block in range(len(self._state))
         ]
-        self.cut = variant.first_cut
-        space.aim(self._target())
+        self.threshold = variant.first_threshold
+        space.set_target(self._target())
 
     def _target(self) -> Target:
         """It holds no reference to `self`: a cycle would keep the matrices alive."""
         data, state, free = self._space.data, self._state, self._free
-        cut = self.cut * self._variant.stiffness
+        threshold = self.threshold * self._variant.sparse_weight
         return lambda block, out: _write_target(
-            data[block], state[block], free[block], out.dtype.type(cut), out
+            data[block], state[block], free[block], out.dtype.type(threshold), out
         )
 
-    def step(self, growth: float, *, coast: bool) -> Array:
+    def step(self, growth: float, *, reuse_next: bool) -> Array:
         """Take one iteration, grow the penalty, and return the sums of `_update`."""
-        space, variant, cut = self._space, self._variant, self.cut
+        space, variant, threshold = self._space, self._variant, self.threshold
         relaxation = variant.relaxation
-        if coast or space.shrinker.coasting:
-            relaxation = RELAXATION_BEFORE_COASTING if coast else 1.0
-        full_cut, shrink, relaxed = space.scalars(cut * variant.stiffness, 1 / growth, relaxation)
+        if reuse_next or space.shrinker.reusing_vectors:
+            relaxation = RELAXATION_BEFORE_REUSE if reuse_next else 1.0
+        full_threshold, shrink, relaxed = space.scalars(
+            threshold * variant.sparse_weight, 1 / growth, relaxation
+        )
 
         def update(block: int) -> tuple[float, ...]:
             low_rank, state = space.shrinker.low_rank[block], self._state[block]
             if variant.refit is not None:
-                variant.refit(block, low_rank, state, cut)
-            return _update(
-                space.data[block], low_rank, state, self._free[block], full_cut, shrink, relaxed
-            )
+                variant.refit(block, low_rank, state, threshold)
+            data, free = space.data[block], self._free[block]
+            return _update(data, low_rank, state, free, full_threshold, shrink, relaxed)
 
-        self.cut /= growth
-        return space.shrinker.step(cut / space.problem.lam, update, self._target(), coast=coast)
+        self.threshold /= growth
+        return space.shrinker.step(
+            threshold / space.problem.lam, update, self._target(), reuse_next=reuse_next
+        )
 
     def parts(self, closed: bool, negligible: float) -> tuple[Array, Array]:
         """Return L and S; when `closed`, S is all of D - L."""
-        space, free, cut = self._space, self._variant.free, self.cut * self._variant.stiffness
+        space, free = self._space, self._variant.free
+        threshold = self.threshold * self._variant.sparse_weight
 
         def keep_sparse(block: int) -> None:
             state = self._state[block]
             if closed:
                 np.subtract(space.data[block], space.shrinker.low_rank[block], out=state)
             else:
-                state -= np.clip(state, -cut, cut)
-                state[np.abs(state) < negligible + 1e-6 * cut] = 0  # With rounding in `state`.
+                state -= np.clip(state, -threshold, threshold)
+                rounding = 1e-6 * threshold
+                state[np.abs(state) < negligible + rounding] = 0
             if free is not None:
                 state[free[block]] = 0
 

@@ -1,4 +1,7 @@
-"""A caller's matrix in the form that solvers work on: tall, of unit size, centred, in blocks."""
+"""What solvers take and give: `Problem`, `Iterate` and `Decomposition`.
+
+A problem is the caller's matrix made tall, scaled to unit size, centred, and split into blocks.
+"""
 
 from __future__ import annotations
 

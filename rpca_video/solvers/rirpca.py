@@ -29,7 +29,7 @@ def _smooth(
     state: Array,
     missing: Array,
     offset: Array,
-    cut: Scalar,
+    threshold: Scalar,
     weight: Scalar,
 ) -> None:
     """Overwrite the missing entries of `data`, (frames, pixels), with their best values.
@@ -46,7 +46,7 @@ def _smooth(
     for t in range(frames):
         ahead, level = (weight if t + 1 < frames else zero), offset[t]
         for i in range(pixels):
-            dual = min(max(state[t, i], -cut), cut)
+            dual = min(max(state[t, i], -threshold), threshold)
             wanted = low_rank[t, i] + level + state[t, i] - dual - dual
             excess = one + weight * slack[t, i]
             inverse = one / (excess + ahead)
@@ -69,13 +69,15 @@ def iterate_rirpca(problem: Problem, options: SolverOptions) -> Iterator[Iterate
     # An offset for each pixel cancels in differences along time; one for each frame does not.
     offset = problem.offset if problem.transposed else np.zeros(problem.blocking.columns)
 
-    def refit(block: int, low_rank: Array, state: Array, cut: float) -> None:
+    def refit(block: int, low_rank: Array, state: Array, threshold: float) -> None:
         if missing is not None:
             blocks = space.data[block], low_rank, state, missing[block]
             data, low_rank, state, gaps = (b.T if problem.transposed else b for b in blocks)
-            typed_cut, weight = space.scalars(cut, 2 * tau_per_lambda * cut)
-            _smooth(data, low_rank, state, gaps, offset.astype(space.dtype), typed_cut, weight)
+            typed_threshold, weight = space.scalars(threshold, 2 * tau_per_lambda * threshold)
+            _smooth(
+                data, low_rank, state, gaps, offset.astype(space.dtype), typed_threshold, weight
+            )
 
-    first_cut = problem.lam * problem.spectral_norm() / FIRST_PENALTY
-    variant = Variant(first_cut, PENALTY_GROWTH, relaxation=1.0, refit=refit)
+    first_threshold = problem.lam * problem.spectral_norm() / FIRST_PENALTY
+    variant = Variant(first_threshold, PENALTY_GROWTH, relaxation=1.0, refit=refit)
     return iterate_variant(space, variant, options)

@@ -43,7 +43,7 @@ class Workspace:
         """Return numbers for a kernel, which a Python float would promote to float64."""
         return np.array(values, self.dtype)
 
-    def aim(self, target: Target) -> None:
+    def set_target(self, target: Target) -> None:
         """Set the first matrix whose singular values are to be thresholded."""
         self.shrinker = Shrinker(self.problem.blocking, self.problem.offset, self.dtype, target)
 
@@ -61,7 +61,7 @@ class Workspace:
         for block, gaps in enumerate(missing or ()):  # A solver's guesses are not in the problem.
             np.copyto(data[block], self.data[block], where=gaps)
         self.data[:] = data
-        self.aim(target)
+        self.set_target(target)
 
     def parts(self, sparse: list[Array]) -> tuple[Array, Array]:
         """Return L and S in the caller's shape and units. This ends the workspace."""

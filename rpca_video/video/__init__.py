@@ -6,7 +6,7 @@ from rpca_video.video.paths import (
     IMAGE_SUFFIXES,
     VIDEO_SUFFIXES,
     is_frame_folder,
-    is_litter,
+    is_hidden_or_system,
     natural_key,
 )
 from rpca_video.video.source import Source
@@ -29,7 +29,7 @@ __all__ = [
     "Writer",
     "array_source",
     "is_frame_folder",
-    "is_litter",
+    "is_hidden_or_system",
     "natural_key",
     "open_array_writer",
     "open_cutout_writer",

@@ -1,4 +1,4 @@
-"""Black and white for showing data that does not state them, and a PNG that records them."""
+"""Display levels for data that states none: estimating them, and recording them in a PNG."""
 
 from __future__ import annotations
 
@@ -17,20 +17,20 @@ from rpca_video.compute.signal_range import measure_signal_range
 from rpca_video.frames import FLOAT32, UINT16, Layout, Pixels
 
 SAMPLED_FRAMES = 9  # Spread over the clip: enough to get past a fade or a closed shutter.
+WHITE_16 = 65535.0
 _SENSOR_WHITES = tuple(2.0**bits - 1 for bits in (8, 10, 12, 14, 16))
 _USUAL_WHITES = 1.0, 255.0
 # Shares of a usual white: how far noise may stray past it, and how faint a picture may be.
 _OVERSHOOT = 0.25
 _FAINTEST = 1 / 16
 _STRAY = 3.0  # Pixels this many spans beyond all the others are faults, if they are lone or stuck.
-_PEDESTAL = 3.0  # Data this many of its spans from 0 is on a pedestal, as a thermal camera's is.
+_OFFSET_SPANS = 3.0  # Data this many of its spans from 0 has an offset, as thermal data does.
 
-WHITE_16 = 65535.0
-_KEYWORD = "rpca-video range"
+_KEYWORD = "rpca-video range"  # Of the PNG text chunk.
 _HEADER_BYTES = 33  # PNG's signature and its IHDR chunk.
 
 
-def with_judged_levels(layout: Layout, frames: Iterable[Pixels], *, counts: bool) -> Layout:
+def with_estimated_levels(layout: Layout, frames: Iterable[Pixels], *, counts: bool) -> Layout:
     """Return the layout of measurements, given a sample of frames in which NaN is unknown.
 
     `counts` says that the values were stored as whole numbers.
@@ -74,7 +74,7 @@ def _round_range(low: float, high: float, counts: bool) -> tuple[float, float]:
             return 0.0, white
     in_16_bits = counts and low >= 0 and high <= _SENSOR_WHITES[-1]
     span = max(span, _SENSOR_WHITES[0] / 2 * counts)
-    if high > low and max(low, -high) > _PEDESTAL * span:
+    if high > low and max(low, -high) > _OFFSET_SPANS * span:
         low, high = (
             low - span / 2,
             min(high + span / 2, _SENSOR_WHITES[-1] if in_16_bits else math.inf),

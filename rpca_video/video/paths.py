@@ -1,4 +1,4 @@
-"""What a path holds: a clip, one frame of a clip, or litter."""
+"""File names and folders: which are clips, which are frames, and in what order."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ TIFF_SUFFIXES = frozenset({".tif", ".tiff", ".btf"})
 IMAGE_SUFFIXES = TIFF_SUFFIXES | {".png", ".jpg", ".jpeg", ".bmp", ".webp", ".pgm", ".ppm", ".pbm"}
 CLIP_SUFFIXES = VIDEO_SUFFIXES | TIFF_SUFFIXES | {".npy"}  # Files that can hold a whole clip.
 
-_LITTER = frozenset({"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin"})
+_SYSTEM_NAMES = frozenset({"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin"})
 
 
-def is_litter(path: Path) -> bool:
+def is_hidden_or_system(path: Path) -> bool:
     """Tell whether a file or folder is hidden, or was left by a file manager."""
-    return path.name.startswith(".") or path.name.lower() in _LITTER
+    return path.name.startswith(".") or path.name.lower() in _SYSTEM_NAMES
 
 
 def natural_key(path: Path) -> tuple[list[str | int], str]:
@@ -38,7 +38,7 @@ def frame_name(number: int) -> str:
 def files_in(folder: Path, suffixes: frozenset[str]) -> list[Path]:
     """Return the folder's own files with one of these suffixes, in natural order."""
     named = (path for path in folder.iterdir() if path.suffix.lower() in suffixes)
-    return sorted((p for p in named if not is_litter(p) and p.is_file()), key=natural_key)
+    return sorted((p for p in named if not is_hidden_or_system(p) and p.is_file()), key=natural_key)
 
 
 def is_frame_folder(path: Path) -> bool:

@@ -136,7 +136,7 @@ def test_a_changed_cell_is_not_lost(command, column, options):
     assert rows(Path("separated/summary-edited-1.csv"))[0][column] == "a fox"
 
 
-def test_one_clip_leaves_somebody_elses_summary_alone(command):
+def test_one_clip_leaves_a_foreign_summary_alone(command):
     SUMMARY.write_text("my,own\n")
 
     done = command(*SEPARATE, "in/a.mp4", "--overwrite")

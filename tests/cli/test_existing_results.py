@@ -72,7 +72,7 @@ def test_overwrite_replaces_only_what_the_tool_wrote(command):
 
 
 @pytest.mark.parametrize("options", [[], ["--overwrite"]])
-def test_somebody_elses_file_is_never_replaced(command, options):
+def test_a_foreign_file_is_never_replaced(command, options):
     RESULT.mkdir(parents=True)
     (RESULT / "report.json").write_text('{"mine": true}')
 

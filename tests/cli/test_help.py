@@ -9,18 +9,26 @@ from docs.generate_cli import PAGE, render
 from rpca_video import __version__
 from tests.application import run_process
 
-HEAVY = {"numpy", "scipy", "numba", "cv2", "av", "tqdm", "psutil", "distributed"}
+SLOWEST = {"numba", "scipy", "matplotlib", "jinja2", "tifffile", "distributed"}
+HEAVY = SLOWEST | {"numpy", "cv2", "av", "tqdm", "psutil"}
+LIST_MODULES = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
 
 
-@pytest.mark.parametrize("name", ["", "separate", "stream", "score", "synth"])
+@pytest.mark.parametrize("name", ["", "separate", "stream", "scenes", "score", "synth"])
 def test_help_shows_examples_and_loads_nothing_heavy(name):
-    at_exit = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
-    done = run_process(*name.split(), "--help", prelude=at_exit)
+    done = run_process(*name.split(), "--help", prelude=LIST_MODULES)
 
     assert done.code == 0
     assert f"rpca-video {name}" in done.out.split("Examples:")[1]
     assert "click" in done.err.split()
     assert not HEAVY & set(done.err.split())
+
+
+def test_a_batch_loads_the_slowest_libraries_only_in_its_workers(hopping_video):
+    done = run_process("separate", ".", "--method", "pca", "--write", "plate", prelude=LIST_MODULES)
+    assert "1 done" in done.out
+    assert "rpca_video.batch.workers" in done.err.split()
+    assert not SLOWEST & set(done.err.split())
 
 
 def test_the_version_is_the_packages(command):

@@ -17,11 +17,11 @@ from rpca_video.options import SeparationOptions, Settings, StreamOptions
 from tests.application import COMMAND
 
 PASSWORD = "hunter2secret"
-PATIENCE = 180  # Seconds. The first frame may have to compile the kernels, on a busy machine.
+TIMEOUT = 180  # Seconds. The first frame may have to compile the kernels, on a busy machine.
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
@@ -78,9 +78,9 @@ class Running(threading.Thread):
     def __init__(self, source, **options):
         super().__init__()
         self.notes, self.warnings, self.stop = [], [], threading.Event()
-        audience = Callbacks(self.stop.is_set, self.notes.append, self.warnings.append)
+        callbacks = Callbacks(self.stop.is_set, self.notes.append, self.warnings.append)
         settings = Settings(separation=SeparationOptions("online"))
-        self.stream = Stream(parse_address(source), settings, StreamOptions(**options), audience)
+        self.stream = Stream(parse_address(source), settings, StreamOptions(**options), callbacks)
 
     def run(self):
         self.recorded = self.stream.run()

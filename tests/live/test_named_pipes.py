@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 from tests.application import read_video
+from tests.footage import f_measure
 from tests.live.rig import recording, rows
-from tests.video.clips import RATE
-from tests.video.test_clocks import HOUR, piece
-from tests.video.test_deep_gray import f_measure, write_deep
+from tests.video.clips import RATE, piece, write_deep
+
+HOUR = 3600
 
 pytestmark = [
     pytest.mark.usefixtures("patient"),

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.application import write_video
-from tests.live.rig import PATIENCE, Running, free_port, looped
+from tests.live.rig import TIMEOUT, Running, free_port, looped
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ def test_a_browser_shows_the_three_pictures_and_the_figures(running):
     playwright = pytest.importorskip("playwright.sync_api")
     with playwright.sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.set_default_timeout(1000 * PATIENCE)
+        page.set_default_timeout(1000 * TIMEOUT)
         page.goto(f"http://127.0.0.1:{running.port}/")
         page.wait_for_function("document.getElementById('frames').textContent >= 20")
         shot = np.frombuffer(page.locator("#picture").screenshot(), np.uint8)

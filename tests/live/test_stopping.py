@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from tests.application import read_report, run_process, write_video
-from tests.live.rig import PATIENCE, looped, played, process, recording, rows, wait_until
+from tests.live.rig import TIMEOUT, looped, played, process, recording, rows, wait_until
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
@@ -23,7 +23,7 @@ def test_sigterm_closes_the_files_and_writes_the_report(here, hopping):
         wait_until(lambda: len(rows()) >= 3)
         child.send_signal(signal.SIGTERM)
         child.send_signal(signal.SIGINT)  # An impatient second signal does no harm.
-        out, _ = child.communicate(timeout=PATIENCE)
+        out, _ = child.communicate(timeout=TIMEOUT)
 
     frames = read_report(recording())["stream"]["frames"]
     assert child.returncode == 0
@@ -39,7 +39,7 @@ def test_ctrl_c_stops_a_pipe_that_has_fallen_silent(here, hopping):
         child.stdin.flush()
         wait_until(lambda: len(rows()) >= 10)
         child.send_signal(signal.SIGINT)
-        assert child.wait(PATIENCE) == 0
+        assert child.wait(TIMEOUT) == 0
 
     assert read_report(recording())["input"]["path"] == "stdin"
     assert len(played(recording() / "background.mp4")) == len(rows())
@@ -66,13 +66,13 @@ def test_python_is_not_finalised_under_a_thread_inside_ffmpeg(here):
         "main()"
     )
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        silent.settimeout(PATIENCE)
+        silent.settimeout(TIMEOUT)
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         child = subprocess.Popen([sys.executable, "-c", program, "stream", url], **pipes)
         with child, silent.accept()[0]:
             child.send_signal(signal.SIGINT)
-            out, err = child.communicate(timeout=PATIENCE)
+            out, err = child.communicate(timeout=TIMEOUT)
 
     assert (child.returncode, out) == (0, "")
     assert "stopped before the first frame" in err
@@ -98,14 +98,14 @@ def test_a_pipe_that_turns_undecodable_is_an_error(here, hopping):
 def test_a_pipe_is_read_to_its_end(here, hopping):
     clip, slow = write_video("clip.ts", hopping.frames), "1/100"  # Always ahead of its time.
     with clip.open("rb") as data, process("-", "--fps", slow, stdin=data) as child:
-        assert child.wait(PATIENCE) == 0
+        assert child.wait(TIMEOUT) == 0
 
     np.testing.assert_allclose(played(recording() / "background.mp4"), 100 * np.arange(20))
 
 
 def test_a_pipe_without_video_is_one_line(here):
     with process("-", stdin=subprocess.PIPE) as child:
-        _, err = child.communicate("no video", timeout=PATIENCE)
+        _, err = child.communicate("no video", timeout=TIMEOUT)
 
     assert (child.returncode, err.count("\n")) == (1, 1)
     assert "stdin: sent no video" in err

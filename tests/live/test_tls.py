@@ -99,7 +99,7 @@ def count_frames(url, **options):
 
 @pytest.mark.parametrize("kind", CAUSES)
 @pytest.mark.parametrize("route", [*ROUTES, "rtsps"])
-def test_an_untrusted_server_hears_nothing(command, serve, route, kind):
+def test_an_untrusted_server_gets_no_request(command, serve, route, kind):
     server = serve(kind)
     rtsps = server.url.replace("https", "rtsps") + f"/{PASSWORD}"
     done = command("stream", rtsps if route == "rtsps" else url_to(server, route, serve))

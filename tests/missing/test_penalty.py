@@ -1,6 +1,6 @@
 import numpy as np
 
-from rpca_video.missing.penalty import Penalty
+from rpca_video.missing.penalty import QuadraticPenalty
 
 
 def terms(image):
@@ -24,6 +24,6 @@ def test_the_minimum_is_that_of_dense_least_squares():
     expected = image.copy()
     expected[missing] = np.linalg.lstsq(design, target)[0]
 
-    Penalty(list(weights), missing).minimise(image, pictures, steps=60)
+    QuadraticPenalty(list(weights), missing).minimise(image, pictures, steps=60)
     np.testing.assert_allclose(image, expected, atol=1e-4)
     assert np.array_equal(image[~missing], expected[~missing])

@@ -121,7 +121,7 @@ def test_the_command_on_the_page_is_the_one_that_made_it(command, hopping_video,
     assert "skipped" in command(*shlex.split(page.inner_text("#command"))[1:]).out
 
 
-def test_somebody_elses_index_is_kept(command, hopping_video):
+def test_a_foreign_index_is_kept(command, hopping_video):
     Path("separated").mkdir()
     Path("separated/index.html").write_text("mine")
     shutil.copy(hopping_video, "other.mp4")
@@ -135,7 +135,7 @@ def test_one_busy_frame_still_shows_in_a_long_clip(tmp_path):
     rows = (f"{n},{n / 25},{0.5 * (n == 7001)},40," for n in range(1, 20_001))
     header = "frame,time,foreground_share,snr_background,snr_foreground"
     (tmp_path / "frames.csv").write_text("\n".join([header, *rows]))
-    course = read_timeline(tmp_path / "frames.csv", 20_000)
-    assert len(course) <= MOST_POINTS + 1
-    busiest = max(course, key=lambda point: point.share)
+    points = read_timeline(tmp_path / "frames.csv", 20_000)
+    assert len(points) <= MOST_POINTS + 1
+    busiest = max(points, key=lambda point: point.share)
     assert (busiest.share, busiest.time) == (0.5, pytest.approx(280, abs=1))

@@ -31,7 +31,7 @@ def refuse(patch, method, when):
 
 
 @pytest.mark.parametrize("method", ["rename", "unlink"])
-def test_a_passing_refusal_is_waited_out(command, monkeypatch, method):
+def test_a_transient_refusal_is_waited_out(command, monkeypatch, method):
     command(*SEPARATE)
     (RESULT / "notes.txt").write_text("mine")
     tries = count()
@@ -46,7 +46,7 @@ def test_a_passing_refusal_is_waited_out(command, monkeypatch, method):
 
 
 @pytest.mark.parametrize("name", ["new", "clip"])
-def test_a_lasting_refusal_keeps_both_results_for_the_next_run(command, monkeypatch, name):
+def test_a_persistent_refusal_keeps_both_results_for_the_next_run(command, monkeypatch, name):
     command(*SEPARATE)
     before = contents(RESULT)
     with monkeypatch.context() as patch:

@@ -4,12 +4,11 @@ import pytest
 
 from rpca_video.references.masks import HALF, MaskSeries, read_region
 from rpca_video.references.matching import ClipSize, Size
-from rpca_video.video import array_source
 from tests.application import write_image, write_images, write_video
 
 REGION = cv2.circle(np.zeros((48, 64), np.uint8), (30, 20), 13, 1, -1)
 WHITE, NOTHING, OPAQUE = 255 * REGION, 0 * REGION, np.full_like(REGION, 255)
-FIT = ClipSize("clip", Size(64, 48))
+CLIP_SIZE = ClipSize("clip", Size(64, 48))
 STILLS = {
     "clean.png": WHITE,
     "lossy.jpg": WHITE,
@@ -25,14 +24,16 @@ STILLS = {
 
 @pytest.mark.parametrize("name", STILLS)
 def test_a_region_reads_the_same_however_it_was_saved(tmp_path, name):
-    assert np.array_equal(read_region(write_image(tmp_path / name, STILLS[name]), FIT), REGION)
+    assert np.array_equal(
+        read_region(write_image(tmp_path / name, STILLS[name]), CLIP_SIZE), REGION
+    )
 
 
 def test_a_region_may_be_a_video_or_an_array(tmp_path):
     np.save(tmp_path / "region.npy", REGION.astype(bool))
     video = write_video(tmp_path / "region.mp4", np.array([WHITE] * 3), crf=20)
     for region in (video, tmp_path / "region.npy", REGION.astype(bool), REGION / 1):
-        assert np.array_equal(read_region(region, FIT), REGION)
+        assert np.array_equal(read_region(region, CLIP_SIZE), REGION)
 
 
 def test_specks_in_an_empty_frame_are_not_taken_for_a_mask_of_ones(tmp_path):
@@ -41,8 +42,3 @@ def test_specks_in_an_empty_frame_are_not_taken_for_a_mask_of_ones(tmp_path):
 
     assert not (speckled.levels(1) > HALF).any()
     assert np.array_equal(ones.levels(2), WHITE)
-
-
-@pytest.mark.parametrize(("start", "rate", "number"), [(0, 25, 1), (0.28, 25, 8), (0.29, 25, 9)])
-def test_a_start_time_names_the_first_frame_at_or_after_it(start, rate, number):
-    assert array_source(np.zeros((9, 2, 2)), start=start, fps=rate).first_number == number

@@ -14,7 +14,7 @@ def place(seed, width=WIDTH):
     return cv2.resize(coarse.astype(np.uint8), (width, HEIGHT), interpolation=cv2.INTER_CUBIC)
 
 
-def film(backgrounds):
+def with_square(backgrounds):
     """Return noisy frames with a square that moves over the backgrounds, and its masks."""
     frames = np.array(backgrounds, np.float32)
     masks = np.zeros(frames.shape[:3], bool)
@@ -27,12 +27,12 @@ def film(backgrounds):
 
 
 def tour(*segments):
-    """Return frames, masks and labels, given (place's number, frames) for each stay."""
+    """Return frames, masks and labels, given (place's number, frames) for each segment."""
     numbers, lengths = zip(*segments, strict=True)
     labels, places = np.repeat(numbers, lengths), {number: place(number) for number in numbers}
-    return *film([places[label] for label in labels]), labels.tolist()
+    return *with_square([places[label] for label in labels]), labels.tolist()
 
 
 def pan(offsets):
     wide = place(0, WIDTH + max(offsets))
-    return film([wide[:, left : left + WIDTH] for left in offsets])[0]
+    return with_square([wide[:, left : left + WIDTH] for left in offsets])[0]

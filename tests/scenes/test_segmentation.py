@@ -7,7 +7,7 @@ from rpca_video.scenes import segmentation, survey
 from rpca_video.scenes.segmentation import SceneSearch
 from rpca_video.steps import Task
 from rpca_video.video import array_source
-from tests.scenes.footage import WIDTH, film, pan, place, tour
+from tests.scenes.footage import WIDTH, pan, place, tour, with_square
 
 
 def find(frames, wanted=None):
@@ -48,13 +48,13 @@ def test_a_brief_view_outlasts_a_full_sample(monkeypatch):
 def test_infrared_is_another_scene():
     day = place(1)
     night = np.repeat(day.mean(axis=2, keepdims=True), 3, axis=2) * 0.7
-    assert find(film([day] * 55 + [night] * 50)[0])[0] == [1] * 55 + [2] * 50
+    assert find(with_square([day] * 55 + [night] * 50)[0])[0] == [1] * 55 + [2] * 50
 
 
 def test_a_lamp_with_hard_shadows_is_another_scene():
     room = place(1)
     lit = room * np.where(place(2)[..., :1] > 120, 1.3, 0.6)
-    labels, _ = find(film([room] * 55 + [lit] * 50 + [room] * 40)[0])
+    labels, _ = find(with_square([room] * 55 + [lit] * 50 + [room] * 40)[0])
     assert labels == [1] * 55 + [2] * 50 + [1] * 40
 
 
@@ -72,7 +72,7 @@ def lorry():
         columns = np.arange(WIDTH) + 3 * WIDTH - 5 * step
         covered = (columns >= 0) & (columns < 3 * WIDTH)
         background[:, covered] = side[:, columns[covered]]
-    return film(backgrounds)[0]
+    return with_square(backgrounds)[0]
 
 
 def lingerer():
@@ -80,7 +80,7 @@ def lingerer():
     for step, background in enumerate(backgrounds[50:]):
         width = min(2 * step, 60)
         background[:, :width] = place(2)[:, 60 - width : 60]
-    return film(backgrounds)[0]
+    return with_square(backgrounds)[0]
 
 
 def flash():
@@ -93,8 +93,8 @@ ONE_VIEW = {
     "lorry": lorry,
     "lingerer": lingerer,
     "flash": flash,
-    "drift": lambda: film([place(1) * gain for gain in np.linspace(1.2, 0.3, 150)])[0],
-    "exposure step": lambda: film([place(1)] * 60 + [place(1) * 0.5] * 60)[0],
+    "drift": lambda: with_square([place(1) * gain for gain in np.linspace(1.2, 0.3, 150)])[0],
+    "exposure step": lambda: with_square([place(1)] * 60 + [place(1) * 0.5] * 60)[0],
     "shake": lambda: pan(np.random.default_rng(0).integers(0, 6, 200).tolist()),
     "identical": lambda: np.array([place(1)] * 60),
     "black": lambda: np.zeros((60, 8, 8), np.uint8),
@@ -117,7 +117,7 @@ def test_a_steady_pan_is_one_scene(speed):
 def test_a_given_number_splits_a_view_or_joins_views():
     before, after = place(1), place(1)
     after[:, :20] = place(2)[:, :20]
-    frames = film([before] * 60 + [after] * 60)[0]
+    frames = with_square([before] * 60 + [after] * 60)[0]
     assert set(find(frames)[0]) == {1}
     assert find(frames, 2) == ([1] * 60 + [2] * 60, [])
 

@@ -8,16 +8,11 @@ import pytest
 
 import rpca_video as rv
 from rpca_video.methods import diagnostics, offline, sampling
-from rpca_video.steps import SceneSegment
-from rpca_video.video import array_source
 from tests.application import read_image, read_report, run_process, write_video
+from tests.footage import f_measure
 from tests.scenes.footage import pan, place, tour
 
 FRAMES, MASKS, LABELS = tour((1, 30), (2, 70), (1, 26))
-
-
-def f_measure(found, true):
-    return 2 * (found & true).sum() / (found.sum() + true.sum())
 
 
 def error(picture, truth):
@@ -52,7 +47,7 @@ def test_a_view_that_returns_reuses_its_model_even_from_disk(monkeypatch):
     assert min(map(f_measure, result.mask, MASKS)) > 0.85
 
 
-def test_a_long_stay_is_learned_in_parts_from_its_own_frames(monkeypatch):
+def test_a_long_segment_is_learned_in_intervals_from_its_own_frames(monkeypatch):
     monkeypatch.setattr(offline, "INTERVAL_FRAMES", 40)
     backgrounds = rv.separate(FRAMES).background
     assert max(error(each, place(n)) for each, n in zip(backgrounds, LABELS, strict=True)) < 3
@@ -74,18 +69,6 @@ def test_lost_frames_do_not_shift_the_scenes():
     observed[10:13] = observed[50:52] = False
     ranges = rv.separate(FRAMES, observed=observed).report["scenes"]["ranges"]
     assert [(each["scene"], each["last_frame"]) for each in ranges] == [(1, 30), (2, 100), (1, 126)]
-
-
-def test_scenes_that_do_not_fit_in_memory_together_are_sampled_in_turn():
-    segments = [SceneSegment(index % 3 + 1, 20 * index, 20 * index + 20, 0) for index in range(6)]
-    clip = array_source(np.zeros((120, 4, 4), np.uint8))
-    samples = {
-        scene: [frame.index for frame in sample]
-        for scene, sample in sampling.sample_scenes(clip, segments, max_memory=1)
-    }
-    for scene in (1, 2, 3):
-        assert len(samples[scene]) == sampling.FEWEST_HELD
-        assert {index // 20 for index in samples[scene]} == {scene - 1, scene + 2}
 
 
 def test_the_command_lists_ranges_and_labels(command):

@@ -25,6 +25,29 @@ def plain_alm(data, growth=1.5, tol=1e-7):
         penalty *= growth
 
 
+def plain_apg(data, iterations):
+    lam, weight = max(data.shape) ** -0.5, 0.99 * np.linalg.norm(data, 2)
+    parts = ahead = np.zeros((2, *data.shape))
+    t = 1.0
+    for _ in range(iterations):
+        moved = ahead - (ahead.sum(axis=0) - data) / 2
+        low_rank = shrink_singular_values(moved[0], weight / 2)
+        sparse = soft(moved[1], lam * weight / 2)
+        last, parts = parts, np.array([low_rank, sparse])
+        last_t, t = t, (1 + np.sqrt(1 + 4 * t**2)) / 2
+        ahead, weight = parts + (last_t - 1) / t * (parts - last), 0.9 * weight
+    return parts
+
+
+def plain_ist(data, iterations):
+    lam, threshold = max(data.shape) ** -0.5, 10 * np.linalg.norm(data, 2)
+    dual = np.zeros(data.shape)
+    for _ in range(iterations):
+        low_rank, sparse = shrink_singular_values(dual, threshold), soft(dual, lam * threshold)
+        dual += 0.9 * (data - low_rank - sparse)
+    return low_rank, sparse
+
+
 def objective(data, low_rank, lam=None):
     """The PCP objective at the feasible point that `low_rank` defines."""
     low_rank = np.asarray(low_rank, float)

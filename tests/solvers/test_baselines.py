@@ -2,7 +2,15 @@ import numpy as np
 import pytest
 
 from rpca_video.solvers import decompose
-from tests.solvers.reference import noisy_video, objective, plain_alm, planted, relative_error
+from tests.solvers.reference import (
+    noisy_video,
+    objective,
+    plain_alm,
+    plain_apg,
+    plain_ist,
+    planted,
+    relative_error,
+)
 
 
 @pytest.mark.parametrize("method", ["alm", "apg", "ist"])
@@ -13,6 +21,16 @@ def test_the_robust_solvers_recover_the_same_planted_matrix(method, shape):
     assert (parts.converged, parts.rank) == (True, 3)
     assert relative_error(parts.low_rank, low_rank) < 1e-4
     assert np.array_equal(np.abs(parts.sparse) > 1e-3, sparse != 0)
+
+
+@pytest.mark.parametrize(("method", "plain"), [("apg", plain_apg), ("ist", plain_ist)])
+def test_the_iterates_are_those_of_the_textbook(method, plain):
+    data = sum(planted(60, 30, 2, 0.05))
+    low_rank, sparse = plain(data, 40)
+    parts = decompose(data, method, max_iter=40)
+
+    assert relative_error(parts.low_rank, low_rank) < 1e-8
+    assert relative_error(parts.sparse, sparse) < 1e-8
 
 
 def test_apg_reaches_the_objective_of_plain_alm_on_noisy_video():

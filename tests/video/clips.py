@@ -65,6 +65,16 @@ def write_video(
     return path
 
 
+def piece(path, first_tick, count=31, **options):
+    """Return the bytes of a recording whose clock begins at `first_tick`."""
+    ticks = range(first_tick, first_tick + count)
+    return write_video(path, noisy_scene(count), ticks=ticks, **options).read_bytes()
+
+
+def write_deep(path, frames, bits=16):
+    return write_video(path, frames.astype(np.uint16), codec="ffv1", pixel_format=f"gray{bits}le")
+
+
 def write_output(folder, source, format):
     if format == "cutout":
         with open_cutout_writer(folder, "mp4", source) as writer:

@@ -10,8 +10,8 @@ from rpca_video.video import array_source, open_source, open_writer
 from tests.video.clips import (
     RATE,
     cut,
-    noisy_scene,
     numbers,
+    piece,
     scene,
     times,
     write_output,
@@ -46,11 +46,6 @@ def test_a_part_of_variable_rate_video_knows_its_first_frame(tmp_path, name, pac
         assert part.first_number == index + 1
         assert numbers(part) == every_number[index:]
         assert not part.damaged
-
-
-def piece(path, first_tick, count=31, **options):
-    ticks = range(first_tick, first_tick + count)
-    return write_video(path, noisy_scene(count), ticks=ticks, **options).read_bytes()
 
 
 @pytest.mark.parametrize("second", [0, 31, HOUR * RATE, 10 * HOUR * RATE])

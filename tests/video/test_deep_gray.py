@@ -5,15 +5,8 @@ import pytest
 
 import rpca_video as rv
 from rpca_video.video import open_source
-from tests.video.clips import read, write_video
-
-
-def write_deep(path, frames, bits=16):
-    return write_video(path, frames.astype(np.uint16), codec="ffv1", pixel_format=f"gray{bits}le")
-
-
-def f_measure(masks, truth):
-    return 2 * np.sum(masks & truth) / (masks.sum() + truth.sum())
+from tests.footage import f_measure
+from tests.video.clips import read, write_deep
 
 
 @pytest.mark.parametrize(("bits", "gain", "offset"), [(16, 4, 0), (16, 1, 30000), (14, 1, 7000)])

@@ -62,7 +62,7 @@ def test_an_array_is_not_copied_and_booleans_become_black_and_white():
         ("f4", [0, np.nan], (0, 1)),
     ],
 )
-def test_black_and_white_are_judged_from_the_values(dtype, values, levels):
+def test_black_and_white_are_estimated_from_the_values(dtype, values, levels):
     layout = array_source(np.array([[values]], dtype)).layout
     assert (layout.black, layout.white) == levels
 
@@ -88,6 +88,11 @@ def test_gray_scale_and_part_apply_to_a_stack():
     assert read(source).shape == (3, 24, 32)
     assert numbers(source) == [3, 4, 5]
     assert times(source)[1] == Fraction(100, 2997)
+
+
+@pytest.mark.parametrize(("start", "rate", "number"), [(0, 25, 1), (0.28, 25, 8), (0.29, 25, 9)])
+def test_a_start_time_names_the_first_frame_at_or_after_it(start, rate, number):
+    assert array_source(np.zeros((9, 2, 2)), start=start, fps=rate).first_number == number
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -165,13 +170,13 @@ def test_channels_that_take_turns_are_not_passed_off_as_frames(tmp_path):
         ("{}.tif", "RGB"),
     ],
 )
-def test_frame_folders_are_read_in_natural_order_without_litter(tmp_path, pattern, mode):
+def test_frame_folders_are_read_in_natural_order_without_system_files(tmp_path, pattern, mode):
     def edit(image):
         return image.quantize() if mode == "P" else image.convert(mode)
 
     folder = write_folder(tmp_path / "a", scene(12), pattern, edit)
-    for litter in "Thumbs.db", ".DS_Store", "._f1.png", "notes.txt":
-        (folder / litter).write_bytes(b"\0\5\26\7")
+    for name in "Thumbs.db", ".DS_Store", "._f1.png", "notes.txt":
+        (folder / name).write_bytes(b"\0\5\26\7")
     source = open_source(folder)
     assert numbers(source) == list(range(12))
     assert patch_error(shown(source)) <= 4

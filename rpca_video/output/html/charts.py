@@ -1,4 +1,4 @@
-"""The charts of a page, as SVG. No text from the user reaches them."""
+"""The charts of a page, as SVG, and the timeline's data. No text from the user reaches them."""
 
 from __future__ import annotations
 
@@ -24,11 +24,33 @@ CARD_INCHES = 4.2, 2.7
 WIDE_INCHES, NARROW_INCHES = (13.0, 3.8), (4.4, 3.8)
 # The time axis's ends, as shares of the chart's width; the page draws its cursor between them.
 WIDE_AXIS, NARROW_AXIS = (0.06, 0.99), (0.18, 0.97)
-MOST_MARKS = 200  # Ranges that are shaded. More would be thinner than a line.
+MOST_POINTS = 600  # Of the timeline. A longer clip is binned.
+MOST_SHADED = 200  # Scene ranges that are shaded. More would be thinner than a line.
 MOST_VALUES = 50  # Singular values and components that are shown.
 BLUE, ORANGE, GREY = "#1f63b5", "#c9560c", "#dddddd"
 
-MOST_POINTS = 600
+
+class TimelinePoint(NamedTuple):
+    """A bin of consecutive frames. An SNR that none of them has is NaN."""
+
+    time: float
+    share: float  # The greatest, so that a brief event in a long clip still shows.
+    snr_background: float
+    snr_foreground: float
+
+
+def read_timeline(table: Path, frames: int) -> list[TimelinePoint]:
+    with table.open(newline="", encoding="utf-8") as file:
+        bins = groupby(csv.DictReader(file), lambda row: int(row["frame"]) * MOST_POINTS // frames)
+        return [_point(list(rows)) for _, rows in bins]
+
+
+def _point(rows: list[dict[str, str]]) -> TimelinePoint:
+    def mean(column: str) -> float:
+        return fmean([float(row[column]) for row in rows if row[column]] or [float("nan")])
+
+    share = max(float(row["foreground_share"]) for row in rows)
+    return TimelinePoint(mean("time"), share, mean("snr_background"), mean("snr_foreground"))
 
 
 def scene_colour(scene: int) -> str:
@@ -36,7 +58,9 @@ def scene_colour(scene: int) -> str:
     return to_hex(palette((scene - 1) % palette.N))
 
 
-def timeline(points: Sequence[Point], ranges: Sequence[Json], end: float, *, wide: bool) -> bytes:
+def timeline(
+    points: Sequence[TimelinePoint], ranges: Sequence[Json], end: float, *, wide: bool
+) -> bytes:
     figure = Figure(WIDE_INCHES if wide else NARROW_INCHES)
     left, right = WIDE_AXIS if wide else NARROW_AXIS
     figure.subplots_adjust(left, 0.13, right, 0.92, hspace=0.35)
@@ -50,7 +74,7 @@ def timeline(points: Sequence[Point], ranges: Sequence[Json], end: float, *, wid
     lower.plot(time, foreground, color=ORANGE, linewidth=1, label="foreground")
     lower.set(ylabel="SNR (dB)", xlabel="Seconds")
     lower.legend(loc="lower right", bbox_to_anchor=(1, 0.95), ncols=2, frameon=False)
-    longest = sorted(ranges, key=lambda each: each["start"] - each["end"])[:MOST_MARKS]
+    longest = sorted(ranges, key=lambda each: each["start"] - each["end"])[:MOST_SHADED]
     for each in longest if len(ranges) > 1 else ():
         start, stop, scene = each["start"], each["end"], each["scene"]
         for axes in (upper, lower):
@@ -118,26 +142,3 @@ def _svg(figure: Figure) -> bytes:
     file = io.BytesIO()
     figure.savefig(file, format="svg", metadata={"Date": None})
     return file.getvalue()
-
-
-class Point(NamedTuple):
-    """Some frames in a row. An SNR that none of them has is NaN."""
-
-    time: float
-    share: float  # The greatest, so that a brief event in a long clip still shows.
-    snr_background: float
-    snr_foreground: float
-
-
-def read_timeline(table: Path, frames: int) -> list[Point]:
-    with table.open(newline="", encoding="utf-8") as file:
-        bins = groupby(csv.DictReader(file), lambda row: int(row["frame"]) * MOST_POINTS // frames)
-        return [_point(list(rows)) for _, rows in bins]
-
-
-def _point(rows: list[dict[str, str]]) -> Point:
-    def mean(column: str) -> float:
-        return fmean([float(row[column]) for row in rows if row[column]] or [float("nan")])
-
-    share = max(float(row["foreground_share"]) for row in rows)
-    return Point(mean("time"), share, mean("snr_background"), mean("snr_foreground"))

@@ -9,13 +9,14 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from rpca_video.errors import OutputError
+from rpca_video.output.html import render
 from rpca_video.output.permissions import closed_to, inherit_permissions
 from rpca_video.output.record import PAGE_NAME, THUMBNAIL_NAME
 from rpca_video.output.staging import replacing
 from rpca_video.output.summary_table import SUMMARY_NAME, Row
 
 INDEX_NAME = "index.html"
-OUR_MARK = b'<meta name="generator" content="rpca-video">'
+GENERATOR_TAG = b'<meta name="generator" content="rpca-video">'
 
 
 class Entry(NamedTuple):
@@ -32,12 +33,12 @@ class Entry(NamedTuple):
 def has_index(folder: Path) -> bool:
     path = folder / INDEX_NAME
     with suppress(OSError):
-        return OUR_MARK in path.read_bytes()
+        return GENERATOR_TAG in path.read_bytes()
     return False
 
 
 def check_index(folder: Path) -> None:
-    """Raise if the folder's index is somebody else's."""
+    """Raise if the folder has an index that this program did not write."""
     path = folder / INDEX_NAME
     if path.exists() and not has_index(folder):
         raise OutputError(f"{path} was not written by rpca-video; move it or choose another -o")
@@ -45,12 +46,10 @@ def check_index(folder: Path) -> None:
 
 def update_index(folder: Path, rows: list[Row]) -> None:
     """List the rows of the folder's summary, the busiest first."""
-    from rpca_video.output.html.rendering import render
-
     path, summary = folder / INDEX_NAME, folder / SUMMARY_NAME
     with replacing(path) as draft:
         draft.touch()
-        if path.exists() or summary.exists():  # A first index tells what the summary does.
+        if path.exists() or summary.exists():  # A first index is as private as the summary.
             inherit_permissions(draft, path if path.exists() else summary)
         closed = closed_to(draft) | closed_to(folder)
         entries = [_entry(folder, row, closed) for row in rows]
@@ -62,8 +61,8 @@ def _entry(folder: Path, row: Row, closed: int) -> Entry:
     """`closed` says who cannot read the index. It embeds no picture that is more private."""
     page, thumbnail = (Path(row["result"], name) for name in (PAGE_NAME, THUMBNAIL_NAME))
     shown = bool(row["result"]) and all((folder / file).is_file() for file in (page, thumbnail))
-    way = thumbnail, *thumbnail.parents
-    embedded = shown and not any(closed_to(folder / path) & ~closed for path in way)
+    paths = thumbnail, *thumbnail.parents
+    embedded = shown and not any(closed_to(folder / path) & ~closed for path in paths)
     activity, frames, snr = (
         float(row[column]) if row[column] else None
         for column in ("foreground_share", "frames", "snr_background")

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
+
+from rpca_video.compute.statistics import principal_components
+from rpca_video.frames import Pixels
 from rpca_video.options import DEFAULT_FOLDER, Settings
-from rpca_video.output.html import charts
+from rpca_video.output.html import charts, data_url, render
 from rpca_video.output.html.charts import read_timeline
-from rpca_video.output.html.rendering import data_address, render
 from rpca_video.output.html.thumbnails import (
     Thumbnail,
     Thumbnails,
     as_jpeg,
-    eigen_backgrounds,
     shrink,
 )
 from rpca_video.output.record import FRAMES_NAME, PAGE_NAME, THUMBNAIL_NAME
@@ -23,6 +27,8 @@ from rpca_video.steps import Summary
 from rpca_video.video import to_rgb8
 
 PLATE_SIDE = 640  # Pixels.
+MOST_COMPONENTS = 5
+MIN_COMPONENT = 0.25  # Levels, root mean square. A weaker component is only rounding.
 
 
 def write_page(
@@ -68,15 +74,40 @@ def write_page(
 def _describe(kept: Thumbnail, end: float, *, several: bool) -> Json:
     scene = f", scene {kept.scene}" if several else ""
     return {
-        "panels": [data_address(panel) for panel in kept.panels],
+        "panels": [data_url(panel) for panel in kept.panels],
         "position": kept.time / end,
         "caption": f"Frame {kept.frame + 1} at {clock_time(kept.time)}{scene},"
         f" {kept.share:.1%} foreground",
     }
 
 
+class EigenBackgrounds(NamedTuple):
+    """The PCA of some pictures."""
+
+    variances: Pixels  # Descending, in levels squared for each sample.
+    pictures: list[Pixels]  # The leading components, with grey for zero.
+
+    @property
+    def shares(self) -> Pixels:
+        total = self.variances.sum()
+        return np.asarray(self.variances / total) if total else np.empty(0)
+
+
+def eigen_backgrounds(pictures: Sequence[Pixels]) -> EigenBackgrounds:
+    matrix = np.array(pictures, np.float32).reshape(len(pictures), -1)
+    matrix -= matrix.mean(axis=0)
+    energies, coefficients = principal_components(matrix)
+    variances = energies.clip(0) / matrix.size
+    count = min(int(np.count_nonzero(variances > MIN_COMPONENT**2)), MOST_COMPONENTS)
+    components = coefficients[:, :count].T.astype(np.float32) @ matrix
+    shown = [127.5 + 127.5 * each / np.abs(each).max() for each in components]
+    return EigenBackgrounds(
+        variances, [each.astype(np.uint8).reshape(pictures[0].shape) for each in shown]
+    )
+
+
 def command_for(report: Json, folder: Path) -> str:
-    """`folder` is the one that holds the result folder."""
+    """Return the command line that reproduces a result. `folder` is the result's parent."""
     path = report["input"]["path"]
     words = ["rpca-video", "separate", f"./{path}" if path.startswith("-") else path]
     if folder != DEFAULT_FOLDER:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from rpca_video.compute.sampling import Decimator
-from rpca_video.compute.statistics import principal_components
 from rpca_video.frames import Pixels
 from rpca_video.output import pictures
 from rpca_video.output.measures import Measures
@@ -17,14 +15,11 @@ from rpca_video.steps import Step
 from rpca_video.video import Source
 from rpca_video.video.colour import convert, rgb8
 
-JPEG_QUALITY = 80
-MOST_COMPONENTS = 5
-MIN_COMPONENT = 0.25  # Levels, root mean square. A weaker component is only rounding.
-
 MOST_THUMBNAILS = 120  # Evenly spaced, which keeps the page to a few megabytes.
 PANEL_SIDE = 420  # Pixels: three panels fill a laptop's screen.
-SKETCH_SIDE = 160  # Pixels of the pictures that eigen-backgrounds are made from.
-THUMBNAIL_SIDE = 160
+PCA_SIDE = 160  # Pixels of the pictures that eigen-backgrounds are made from.
+INDEX_SIDE = 160  # Pixels of the picture that a batch's index shows.
+JPEG_QUALITY = 80
 
 
 class Thumbnail(NamedTuple):
@@ -37,44 +32,6 @@ class Thumbnail(NamedTuple):
     panels: tuple[bytes, ...]  # JPEGs of the input, the background and the foreground.
     small_input: Pixels
     small_background: Pixels
-
-
-class EigenBackgrounds(NamedTuple):
-    """The PCA of some pictures."""
-
-    variances: Pixels  # Descending, in levels squared for each sample.
-    pictures: list[Pixels]  # The leading components, with grey for zero.
-
-    @property
-    def shares(self) -> Pixels:
-        total = self.variances.sum()
-        return np.asarray(self.variances / total) if total else np.empty(0)
-
-
-def eigen_backgrounds(pictures: Sequence[Pixels]) -> EigenBackgrounds:
-    matrix = np.array(pictures, np.float32).reshape(len(pictures), -1)
-    matrix -= matrix.mean(axis=0)
-    energies, coefficients = principal_components(matrix)
-    variances = energies.clip(0) / matrix.size
-    count = min(int(np.count_nonzero(variances > MIN_COMPONENT**2)), MOST_COMPONENTS)
-    components = coefficients[:, :count].T.astype(np.float32) @ matrix
-    shown = [127.5 + 127.5 * each / np.abs(each).max() for each in components]
-    return EigenBackgrounds(
-        variances, [each.astype(np.uint8).reshape(pictures[0].shape) for each in shown]
-    )
-
-
-def shrink(picture: Pixels, side: int) -> Pixels:
-    """Return the picture with no side longer than this."""
-    height, width = picture.shape[:2]
-    factor = min(side / max(height, width), 1)
-    size = max(round(width * factor), 1), max(round(height * factor), 1)
-    return np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA))
-
-
-def as_jpeg(picture: Pixels) -> bytes:
-    blue_first = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
-    return bytes(cv2.imencode(".jpg", blue_first, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].data)
 
 
 class Thumbnails:
@@ -103,15 +60,28 @@ class Thumbnails:
             step.scene,
             share,
             tuple(map(as_jpeg, panels)),
-            shrink(panels[0], SKETCH_SIDE),
-            shrink(panels[1], SKETCH_SIDE),
+            shrink(panels[0], PCA_SIDE),
+            shrink(panels[1], PCA_SIDE),
         )
         self._firsts.setdefault(step.scene, thumbnail)
         if spaced:
             self._spaced.add(thumbnail)
         if share > self._most:
-            self._most, self.busiest = share, as_jpeg(shrink(panels[0], THUMBNAIL_SIDE))
+            self._most, self.busiest = share, as_jpeg(shrink(panels[0], INDEX_SIDE))
 
     def in_order(self) -> list[Thumbnail]:
         kept = {each.frame: each for each in (*self._spaced.items, *self._firsts.values())}
         return [kept[frame] for frame in sorted(kept)]
+
+
+def shrink(picture: Pixels, side: int) -> Pixels:
+    """Return the picture with no side longer than this."""
+    height, width = picture.shape[:2]
+    factor = min(side / max(height, width), 1)
+    size = max(round(width * factor), 1), max(round(height * factor), 1)
+    return np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA))
+
+
+def as_jpeg(picture: Pixels) -> bytes:
+    blue_first = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
+    return bytes(cv2.imencode(".jpg", blue_first, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].data)

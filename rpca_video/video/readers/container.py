@@ -1,4 +1,4 @@
-"""Opening a video file, and the clock of its frames."""
+"""Opening a container and its video stream, and turning its timestamps into a timeline."""
 
 from __future__ import annotations
 
@@ -19,13 +19,11 @@ SELF_CONTAINED = (
     "mov,matroska,avi,mpegts,mpeg,asf,flv,live_flv,ogg,mxf,nut,rm,wtv,dv,dhav,ifv,cine,ser,ivf,"
     "yuv4mpegpipe,gif,apng,h264,hevc,vvc,av1,obu,m4v,mpegvideo,h263,vc1,mjpeg,jpeg_pipe,mpjpeg"
 )
-FASTEST_RATE = 1000  # Per second. A guess this high is the container's tick, not a frame rate.
 # Decoders count the padding of their rows too, so they get room above the stated limit.
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS * 17 // 16)}
 # PyAV 18 fails on a title that is not UTF-8 unless told otherwise; 19 dropped the argument.
 LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
 
-JOINABLE = "mpegts", "mpeg"  # Recordings in these are joined by putting their bytes end to end.
 _SIGNATURE_BYTES = 1024
 # How MP4 and QuickTime, Matroska and AVI begin, by offset; and space that was only reserved.
 _SIGNATURES = {
@@ -33,6 +31,9 @@ _SIGNATURES = {
     4: (b"ftyp", b"moov", b"mdat", b"wide", b"free"),
     8: (b"AVI ",),
 }
+
+IMPLAUSIBLE_RATE = 1000  # Per second. A guess this high is the container's tick.
+JOINABLE = "mpegts", "mpeg"  # Recordings in these are joined by putting their bytes end to end.
 SMALLEST_STEP = Fraction(1, 1000)  # Seconds. Matroska cannot tell closer frames apart.
 _RESTART = Fraction(1)  # Seconds. A clock that goes back further was restarted.
 _OVERLAP = 4  # Frames. In a joinable file, going back further is a restart even within a second.
@@ -52,7 +53,7 @@ def open_container(path: Path) -> InputContainer:
             file_url(path), "r", options=DECODER_OPTIONS, container_options=limits, **LENIENT
         )
     except av.FFmpegError as error:
-        if begins_like_a_video(path):
+        if _begins_like_a_video(path):
             raise InputError(
                 f"{path}: a recording that was never finished, or a damaged copy; "
                 "check that it plays, and copy or export it again"
@@ -62,6 +63,13 @@ def open_container(path: Path) -> InputContainer:
             "export it as MP4, AVI, a TIFF stack or a folder of images"
         ) from error
     return container
+
+
+def _begins_like_a_video(path: Path) -> bool:
+    """Tell an unfinished file from one of another format: FFmpeg has one error for both."""
+    with path.open("rb") as file:
+        head = file.read(_SIGNATURE_BYTES)
+    return any(head.startswith(signatures, offset) for offset, signatures in _SIGNATURES.items())
 
 
 def demuxer_name(container: InputContainer) -> str:
@@ -81,11 +89,9 @@ def main_stream(path: Path | str, container: InputContainer) -> av.VideoStream:
     return stream
 
 
-def stamp_of(frame: av.VideoFrame, demuxer: str, tick: Fraction) -> Fraction | None:
-    """Return a frame's time in seconds, on the clock of its file or its sender."""
-    # AVI stores no display times, and FFmpeg's guesses at them come out of order.
-    stamp = frame.dts if demuxer == "avi" else frame.best_effort_timestamp
-    return None if stamp is None else stamp * tick
+def _prominence(stream: av.VideoStream) -> tuple[int, int]:
+    codec = stream.codec_context
+    return stream.disposition & Disposition.default, codec.width * codec.height
 
 
 class Ratio(Protocol):
@@ -103,19 +109,24 @@ def as_fraction(ratio: Ratio | None) -> Fraction | None:
 
 def frame_rate_of(stream: av.VideoStream) -> Fraction:
     guessed, average = as_fraction(stream.guessed_rate), as_fraction(stream.average_rate)
-    return guessed if guessed and guessed < FASTEST_RATE else average or guessed or NOMINAL_RATE
+    return guessed if guessed and guessed < IMPLAUSIBLE_RATE else average or guessed or NOMINAL_RATE
 
 
-def _prominence(stream: av.VideoStream) -> tuple[int, int]:
-    codec = stream.codec_context
-    return stream.disposition & Disposition.default, codec.width * codec.height
+def stamp_of(frame: av.VideoFrame, demuxer: str, tick: Fraction) -> Fraction | None:
+    """Return a frame's time in seconds, on the clock of its file or its sender."""
+    # AVI stores no display times, and FFmpeg's guesses at them come out of order.
+    stamp = frame.dts if demuxer == "avi" else frame.best_effort_timestamp
+    return None if stamp is None else stamp * tick
 
 
 def is_leap(step: Fraction | float, step_before: Fraction | float) -> bool:
+    """Tell whether a step in time, in seconds, is a discontinuity rather than a pause."""
     return step > max(_LEAP, _LEAP_STEPS * step_before)
 
 
 class Timeline:
+    """Turns timestamps that may be absent, repeat or restart into strictly increasing times."""
+
     def __init__(self, origin: Fraction, period: Fraction, *, joinable: bool = False) -> None:
         """A `joinable` file may be several put end to end, so a leap in it is no pause."""
         self._origin = origin
@@ -141,10 +152,3 @@ class Timeline:
                 time = self._last + before
         self._last = time
         return time
-
-
-def begins_like_a_video(path: Path) -> bool:
-    """Tell an unfinished file from one of another format: FFmpeg has one error for both."""
-    with path.open("rb") as file:
-        head = file.read(_SIGNATURE_BYTES)
-    return any(head.startswith(marks, offset) for offset, marks in _SIGNATURES.items())

@@ -17,29 +17,31 @@ import numpy as np
 
 from rpca_video.video.readers.container import is_leap
 
-# Matroska's element IDs.
+# Matroska: element IDs and sizes.
+_MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
+_HEAD_BYTES = 1024  # The segment follows a header of some 50 bytes.
 _BLOCKS = 0xA1, 0xA3
 _HOLDS_BLOCKS = 0x18538067, 0x1F43B675, 0xA0  # Segment, Cluster, BlockGroup.
 _LONGEST_ID, _LONGEST_SIZE = 4, 8  # Bytes.
 _BLOCK_HEADER_BYTES = 4  # Track, time and flags.
 
+# MPEG transport streams.
+_TRANSPORT_PACKET_BYTES = 188, 192, 204
 _SYNC_BYTE = 0x47
 _NULL_PID = 0x1FFF
 _FLAG_LEAD = 2  # Frames. FFmpeg's parser puts the corrupt flag up to this far before the break.
 _GAP = 1.5  # Times the step before it: a step with room for a lost frame.
 _CONTEXT_PACKETS = 512  # Either side of a gap, to meet the sound's and the tables' counters.
 
-_MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
-_HEAD_BYTES = 1024  # The segment follows a header of some 50 bytes.
+# The ends of other files.
 _UNKNOWN_RIFF_SIZE = 0xFFFFFFFF  # Written to a pipe.
-TRANSPORT_PACKET_BYTES = 188, 192, 204
 _GIF_TRAILER = b";"
 _UNWRITTEN = bytes(4096)  # One disk block.
 _NEVER_PADDED = "matroska", "avi", "mpegts"  # An MP4 may end in a box of zeros.
 
 
 class LossCheck:
-    """Is shown a video stream's packets in order. Most demuxers flag a damaged one themselves."""
+    """Takes a video stream's packets in order. Most demuxers flag a damaged one themselves."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
@@ -177,7 +179,7 @@ class _TransportCheck(LossCheck):
 
     def _breaks(self, position: int) -> list[_Break] | None:
         """Return the jumps near a frame, or None if what leads up to it is not whole packets."""
-        for size in TRANSPORT_PACKET_BYTES:
+        for size in _TRANSPORT_PACKET_BYTES:
             before = min(
                 position // size, (position - self._positions[0]) // size + _CONTEXT_PACKETS
             )
@@ -186,7 +188,7 @@ class _TransportCheck(LossCheck):
             data = np.frombuffer(self._file.read((before + _CONTEXT_PACKETS) * size), np.uint8)
             # FFmpeg's positions take a longer packet's extra bytes to come first.
             rows = data[: len(data) // size * size].reshape(-1, size)
-            heads = rows[:, size - TRANSPORT_PACKET_BYTES[0] :][:, :6].astype(int)
+            heads = rows[:, size - _TRANSPORT_PACKET_BYTES[0] :][:, :6].astype(int)
             places = start + size * np.arange(len(heads))
             synced = heads[:, 0] == _SYNC_BYTE
             if synced[(places >= self._last) & (places <= position + size)].all():
@@ -207,7 +209,7 @@ class _TransportCheck(LossCheck):
 
 
 def is_truncated(path: Path, demuxer: str) -> bool:
-    check = _CHECKS.get(demuxer)
+    check = _TRUNCATION_CHECKS.get(demuxer)
     if check is None:
         return False
     with path.open("rb") as file:
@@ -221,7 +223,7 @@ def _ends_unwritten(file: BinaryIO, size: int) -> bool:
     return file.read() == _UNWRITTEN
 
 
-def _mp4(file: BinaryIO, size: int) -> bool:
+def _mp4_is_truncated(file: BinaryIO, size: int) -> bool:
     position = 0
     while len(head := file.read(16)) == 16:
         length, kind, long_length = struct.unpack(">I4sQ", head)
@@ -235,17 +237,17 @@ def _mp4(file: BinaryIO, size: int) -> bool:
     return False
 
 
-def _matroska(file: BinaryIO, size: int) -> bool:
+def _matroska_is_truncated(file: BinaryIO, size: int) -> bool:
     before, _, after = file.read(_HEAD_BYTES).partition(_MATROSKA_SEGMENT)
     if not after:
         return False
-    width = 9 - after[0].bit_length()  # Leading zeros give the width of the number.
+    width = _width(after[0])
     unknown = (1 << 7 * width) - 1
     length = int.from_bytes(after[:width]) & unknown
     return length != unknown and len(before) + len(_MATROSKA_SEGMENT) + width + length > size
 
 
-def _avi(file: BinaryIO, size: int) -> bool:
+def _avi_is_truncated(file: BinaryIO, size: int) -> bool:
     while (head := file.read(8)).startswith(b"RIFF"):  # A large file has several.
         length = int.from_bytes(head[4:], "little")
         if length != _UNKNOWN_RIFF_SIZE and file.tell() + length > size:
@@ -254,19 +256,19 @@ def _avi(file: BinaryIO, size: int) -> bool:
     return False
 
 
-def _transport_stream(file: BinaryIO, size: int) -> bool:
-    return all(size % packet for packet in TRANSPORT_PACKET_BYTES)
+def _transport_stream_is_truncated(file: BinaryIO, size: int) -> bool:
+    return all(size % packet for packet in _TRANSPORT_PACKET_BYTES)
 
 
-def _gif(file: BinaryIO, size: int) -> bool:
+def _gif_is_truncated(file: BinaryIO, size: int) -> bool:
     file.seek(size - 1)
     return file.read() != _GIF_TRAILER
 
 
-_CHECKS: dict[str, Callable[[BinaryIO, int], bool]] = {
-    "mov": _mp4,
-    "matroska": _matroska,
-    "avi": _avi,
-    "mpegts": _transport_stream,
-    "gif": _gif,
+_TRUNCATION_CHECKS: dict[str, Callable[[BinaryIO, int], bool]] = {
+    "mov": _mp4_is_truncated,
+    "matroska": _matroska_is_truncated,
+    "avi": _avi_is_truncated,
+    "mpegts": _transport_stream_is_truncated,
+    "gif": _gif_is_truncated,
 }

@@ -17,7 +17,7 @@ from rpca_video.video.readers.damage import loss_check
 
 _END_SLACK = 0.5  # Seconds, beyond one frame, by which muxers may overstate a duration.
 _SAMPLED_PACKETS = 100  # Enough for their mean size to include a key frame's share.
-_SIZE_SPREAD = 2  # How many times that mean may be the whole file's, before a count is doubted.
+_SIZE_SPREAD = 2  # How many times that mean may be the whole file's, before the frames are counted.
 
 
 class _ThreadedDecodingError(Exception):
@@ -120,7 +120,7 @@ class Decoder:
             except av.FFmpegError:
                 self.met_damage = True
             self.met_damage |= check.finds_loss_at_end()
-        # These two skip damage without a word, but they state how much there should be.
+        # These two skip damage silently, but they state how much there should be.
         if from_start and demuxer_name(container) == "avi":
             self.met_damage |= count < sum(entry.size > 0 for entry in stream.index_entries)
         elif from_start and demuxer_name(container) == "matroska":

@@ -1,4 +1,4 @@
-"""Video files: what their headers say, and their frames on a sound clock."""
+"""Video files: their frames on a monotonic clock, unpacked into one pixel layout."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from rpca_video.errors import InputError
 from rpca_video.frames import UINT8, UINT16, Layout, Pixels
 from rpca_video.video.colour import FULL_LEVELS, LIMITED_LEVELS, Colour, is_full_range, reformat
 from rpca_video.video.geometry import FieldOrder, Orientation
-from rpca_video.video.levels import SAMPLED_FRAMES, with_judged_levels
+from rpca_video.video.levels import SAMPLED_FRAMES, with_estimated_levels
 from rpca_video.video.readers.container import (
     JOINABLE,
     Timeline,
@@ -34,11 +34,13 @@ from rpca_video.video.readers.decoder import Decoder
 from rpca_video.video.readers.reader import (
     NOMINAL_RATE,
     SIZE_LIMIT,
-    Picture,
     Reader,
     Request,
+    TimedFrame,
     check_size,
 )
+
+SIZE_CHANGES = "the frame size changes; all frames are scaled like the first"
 
 _INDEXED = "mov", "matroska"  # Where a seek lands on a key frame and keeps the timestamps.
 _SEEK_MARGIN = 1  # Seconds. Indexes go by decoding time, which runs ahead of display time.
@@ -46,7 +48,6 @@ _SEEK_MARGIN = 1  # Seconds. Indexes go by decoding time, which runs ahead of di
 # and in intra-only ones. Others have packets that show nothing, or one for each field.
 _FRAME_PER_PACKET = "h264", "hevc", "vp9", "av1", "ffv1"
 
-SIZE_CHANGES = "the frame size changes; all frames are scaled like the first"
 _PLANAR_FORMATS = "yuv420p", "yuvj420p"
 _DEEP_BITS = 9, 10, 12, 14, 16  # The depths for which FFmpeg has gray and planar RGB formats.
 
@@ -93,9 +94,9 @@ class MovieReader(Reader):
         self.layout = self._unpack.layout
         self.stored_dtype = self.layout.dtype
         if self.bit_depth == 16:  # The usual home of 10 to 14 sensor bits.
-            self.layout = with_judged_levels(self.layout, self._sample(), counts=True)
+            self.layout = with_estimated_levels(self.layout, self._sample(), counts=True)
 
-    def pictures(self, start: Fraction) -> Generator[Picture]:
+    def pictures(self, start: Fraction) -> Generator[TimedFrame]:
         period = 1 / self.frame_rate
         stamped = self._origin is not None
         joinable = self._demuxer in JOINABLE
@@ -110,7 +111,7 @@ class MovieReader(Reader):
                 timed = stamped and frame.duration > 0 and self._demuxer != "avi"
                 duration = frame.duration * self._tick if timed else period
                 self._note_damage()
-                yield Picture(time, duration, partial(self._unpack, frame))
+                yield TimedFrame(time, duration, partial(self._unpack, frame))
         self._note_damage()
         if is_truncated(self._path, self._demuxer):
             self.damage = "it is cut short"

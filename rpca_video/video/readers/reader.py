@@ -53,7 +53,7 @@ class Request:
         return size
 
 
-class Picture(NamedTuple):
+class TimedFrame(NamedTuple):
     """A frame as a reader finds it. Times are seconds since the file's first frame."""
 
     time: Fraction
@@ -80,7 +80,7 @@ class Reader(ABC):
         self.notes: set[str] = set()
 
     @abstractmethod
-    def pictures(self, start: Fraction) -> Generator[Picture]:
+    def pictures(self, start: Fraction) -> Generator[TimedFrame]:
         """Yield frames in display order, from `start` or from some time before it."""
 
     def count_before(self, time: Fraction) -> int:

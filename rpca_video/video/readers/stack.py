@@ -20,8 +20,8 @@ from rpca_video.compute.sampling import evenly_spaced
 from rpca_video.errors import InputError
 from rpca_video.frames import FLOAT32, UINT8, UINT16, Layout, Pixels
 from rpca_video.video.colour import convert
-from rpca_video.video.levels import SAMPLED_FRAMES, with_judged_levels
-from rpca_video.video.readers.reader import NOMINAL_RATE, Picture, Reader, Request, check_size
+from rpca_video.video.levels import SAMPLED_FRAMES, with_estimated_levels
+from rpca_video.video.readers.reader import NOMINAL_RATE, Reader, Request, TimedFrame, check_size
 
 _MOST_CHANNELS = 4  # RGB and alpha.
 _FEWEST_VALUES = 100  # That rounding may leave of a frame's values; 8-bit video has about 200.
@@ -71,12 +71,12 @@ class StackReader(Reader):
             with np.errstate(over="ignore"):  # What overflows is refused unless it is missing.
                 held = [frame.astype(dtype, copy=False) for frame in sample]
             _check_precision(name, sample[len(sample) // 2], held[len(held) // 2])
-            self._sized = with_judged_levels(self._sized, held, counts=stack.dtype.kind != "f")
+            self._sized = with_estimated_levels(self._sized, held, counts=stack.dtype.kind != "f")
         self.layout = replace(self._sized, kind="gray") if request.gray else self._sized
 
-    def pictures(self, start: Fraction) -> Generator[Picture]:
+    def pictures(self, start: Fraction) -> Generator[TimedFrame]:
         for index in range(math.floor(start * self.frame_rate), self._stack.count):
-            yield Picture(index * self.time_base, self.time_base, partial(self._load, index))
+            yield TimedFrame(index * self.time_base, self.time_base, partial(self._load, index))
 
     def _load(self, index: int) -> Pixels:
         stored = self._read(index)

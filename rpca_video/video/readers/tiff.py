@@ -46,7 +46,7 @@ _SECONDS_PER_UNIT = {name: seconds for seconds, names in _UNITS.items() for name
 def is_stack(path: Path) -> bool:
     """Tell whether a file is a TIFF of more than one frame."""
     with suppress(OSError, *_FAULTS), _open(path) as tiff:
-        return tiff.pages.is_multipage or declared_count(tiff) > 1
+        return tiff.pages.is_multipage or _declared_count(tiff) > 1
     return False
 
 
@@ -73,7 +73,7 @@ def _open(path: Path) -> TiffFile:
 
 def _stack(path: Path, tiff: TiffFile) -> Stack:
     first = tiff.pages.first
-    declared = declared_count(tiff)
+    declared = _declared_count(tiff)
     if declared > 1 and first.is_final and len(tiff.pages) < declared:
         # ImageJ indexes only the first frame of a large stack, and a cut takes the index away.
         dtype = np.dtype(first.dtype).newbyteorder(tiff.byteorder)
@@ -89,7 +89,7 @@ def _stack(path: Path, tiff: TiffFile) -> Stack:
         stack,
         shape=(height, width, *channels),
         read=lambda index: orientation.view(_as_shown(stack.read(index), first)),
-        frame_rate=frame_rate(tiff),
+        frame_rate=_frame_rate(tiff),
     )
 
 
@@ -141,7 +141,7 @@ def _refuse_several_clips(path: Path, tiff: TiffFile, stack: Stack) -> None:
             f"{path}: is cut short of the metadata that tells its channels apart; copy it again, "
             "or take .ome out of its name if it has one channel, plane and position"
         )
-    series = declared_series(tiff)
+    series = _declared_series(tiff)
     goes_on = stack.count > math.prod(series[0]) and (tiff.is_ome or tiff.is_shaped)
     # Series of one frame each are a clip that was written page by page.
     if any(series) and (goes_on or (stack.damage and len(series) > 1)):
@@ -151,7 +151,7 @@ def _refuse_several_clips(path: Path, tiff: TiffFile, stack: Stack) -> None:
         )
     lengths = series[0]
     # Grouping pages that were written one by one is slow and tells nothing.
-    if not stack.damage and not (tiff.is_shaped and declared_count(tiff) == 1):
+    if not stack.damage and not (tiff.is_shaped and _declared_count(tiff) == 1):
         sizes = zip(tiff.series[0].shape, tiff.series[0].axes, strict=True)
         lengths = [size for size, axis in sizes if size > 1 and axis not in "YXS"]
     if len(lengths) > 1:
@@ -174,14 +174,14 @@ def _as_shown(pixels: Pixels, first: TiffPage) -> Pixels:
     return ~pixels if inverted else pixels
 
 
-def declared_count(tiff: TiffFile) -> int:
+def _declared_count(tiff: TiffFile) -> int:
     """Return the number of frames that ImageJ or tifffile promises on the first page."""
     if shape := _shaped(tiff):
         return int(math.prod(shape) // tiff.pages.first.size)
     return int((tiff.imagej_metadata or {}).get("images", 1))
 
 
-def declared_series(tiff: TiffFile) -> list[list[int]]:
+def _declared_series(tiff: TiffFile) -> list[list[int]]:
     """Return, for each series that the first page describes, the lengths of its axes of pages.
 
     Axes of length 1 are left out. Unlike `tiff.series`, this holds for a file that is cut short.
@@ -201,7 +201,7 @@ def declared_series(tiff: TiffFile) -> list[list[int]]:
     return [[length for length in lengths if length > 1] for lengths in series]
 
 
-def frame_rate(tiff: TiffFile) -> Fraction | None:
+def _frame_rate(tiff: TiffFile) -> Fraction | None:
     imagej = tiff.imagej_metadata or {}
     intervals = [(imagej.get("finterval", 0), imagej.get("tunit", "sec"))]
     intervals += [

@@ -13,7 +13,7 @@ from numpy.lib import format as npy
 from rpca_video.frames import Pixels
 from rpca_video.video.levels import ContrastStretch
 from rpca_video.video.paths import frame_name
-from rpca_video.video.writers.writer import Sink
+from rpca_video.video.writers.writer import FileSink
 
 Prepare = Callable[[Pixels], Pixels]
 
@@ -31,7 +31,7 @@ def write_png(path: Path, pixels: Pixels, stretch: ContrastStretch | None = None
     path.write_bytes(stretch.noted_in(bytes(png)) if stretch else png)
 
 
-class PngSink(Sink):
+class PngSink(FileSink):
     def __init__(self, path: Path, prepare: Prepare) -> None:
         super().__init__(path, "png")
         path.mkdir(exist_ok=True)
@@ -46,7 +46,7 @@ class PngSink(Sink):
         """Each frame's file is closed already."""
 
 
-class TiffSink(Sink):
+class TiffSink(FileSink):
     def __init__(self, path: Path, prepare: Prepare) -> None:
         import tifffile
 
@@ -71,7 +71,7 @@ class TiffSink(Sink):
                 self._tiff.close()
 
 
-class NpySink(Sink):
+class NpySink(FileSink):
     def __init__(self, path: Path, frame_shape: tuple[int, ...]) -> None:
         super().__init__(path, "npy")
         self._frame_shape = tuple(map(int, frame_shape))

@@ -17,7 +17,7 @@ from rpca_video.video.levels import WHITE_16, ContrastStretch
 from rpca_video.video.source import Source
 from rpca_video.video.writers.files import NpySink, PngSink, Prepare, TiffSink, write_png
 from rpca_video.video.writers.movie import ffv1_sink, h264_sink, prores_sink
-from rpca_video.video.writers.writer import ArrayWriter, CutoutWriter, Sink, Writer
+from rpca_video.video.writers.writer import ArrayWriter, CutoutWriter, FileSink, Writer
 
 _SUFFIXES = {"mp4": ".mp4", "mkv": ".mkv", "png": "", "tiff": ".tiff"}
 
@@ -25,7 +25,7 @@ _SUFFIXES = {"mp4": ".mp4", "mkv": ".mkv", "png": "", "tiff": ".tiff"}
 def open_writer(folder: Path, name: str, format: str, source: Source, layout: Layout) -> Writer:
     """Open `name` in `folder` for frames in `layout`, with the source's clock and colours."""
     path = folder / (name + _SUFFIXES[format])
-    sink: Sink
+    sink: FileSink
     with writing_to(path):
         if format == "mp4":
             sink = h264_sink(path, source, layout)
@@ -48,7 +48,7 @@ def open_cutout_writer(folder: Path, format: str, source: Source) -> CutoutWrite
     """Open RGBA images for "png" and "tiff", else a ProRes 4444 movie named cutout.mov."""
     target = replace(_full_scale(source.layout), kind="rgb")
     path = folder / ("cutout" + (_SUFFIXES[format] if format in ("png", "tiff") else ".mov"))
-    sink: Sink
+    sink: FileSink
     with writing_to(path):
         if format in ("png", "tiff"):
             sink = (PngSink if format == "png" else TiffSink)(path, np.asarray)

@@ -22,13 +22,13 @@ from rpca_video.video.geometry import FieldMarker, FieldOrder
 from rpca_video.video.readers.container import file_url
 from rpca_video.video.readers.reader import MAX_SIDE
 from rpca_video.video.source import Source
-from rpca_video.video.writers.writer import Sink
+from rpca_video.video.writers.writer import FileSink
 
 # Ticks per second. Fewer could not keep close frames apart; with more, MP4's 32-bit frame
 # durations would end before a pause of half an hour does.
 _FEWEST_TICKS, _MOST_TICKS = 1000, 1_200_000
 _LONGEST_QUICKTIME_FRAME = 2**31 - 2  # Ticks.
-# A live file is a chain of one-second pieces, each handed to the system as soon as it is whole,
+# A live file is a chain of one-second fragments, each written out as soon as it is whole,
 # so it plays without an ending. An MP4's closing index would only grow in memory.
 _LIVE_QUICKTIME = {
     "movflags": "+empty_moov+frag_keyframe+default_base_moof+skip_trailer",
@@ -57,7 +57,7 @@ class Encoding:
     field_order: FieldOrder | None = None
 
 
-class MovieSink(Sink):
+class MovieSink(FileSink):
     def __init__(
         self,
         path: Path,
@@ -66,18 +66,20 @@ class MovieSink(Sink):
         prepare: Callable[[Pixels], av.VideoFrame],
     ) -> None:
         crf = encoding.options.get("crf")
-        super().__init__(path, encoding.codec, encoding.options.get("preset"), _whole(crf))
+        super().__init__(path, encoding.codec, encoding.options.get("preset"), _optional_int(crf))
         self._source = source
         self._prepare = prepare
         self._encoding = encoding
         self._ticks = _ticks_per_second(source, quicktime=path.suffix != ".mkv")
         self._longest = math.inf if path.suffix == ".mkv" else _LONGEST_QUICKTIME_FRAME
         self._left_out = 0  # Ticks, of pauses that the file cannot hold.
-        self._mark = None if encoding.field_order is None else FieldMarker(encoding.field_order)
+        self._flag_fields = (
+            None if encoding.field_order is None else FieldMarker(encoding.field_order)
+        )
         self._held: av.VideoFrame | None = None  # Its duration ends with the next frame.
         self._held_at = -1
         self._durations: dict[int | None, int] = {}
-        self._playable_bytes = 0  # Of a live file: up to the end of its last whole piece.
+        self._playable_bytes = 0  # Of a live file: up to the end of its last whole fragment.
         self._torn = False
 
         scales = dict.fromkeys(("movie_timescale", "video_track_timescale"), str(self._ticks))
@@ -104,7 +106,7 @@ class MovieSink(Sink):
 
     def put(self, pixels: Pixels, time: Fraction) -> None:
         frame = self._prepare(pixels)
-        frame = self._mark(frame) if self._mark else frame
+        frame = self._flag_fields(frame) if self._flag_fields else frame
         self._tag(frame)
         step = max(round(time * self._ticks) - self._left_out - self._held_at, 1)
         tick = self._held_at + self._fitted(step)
@@ -117,7 +119,7 @@ class MovieSink(Sink):
             duration = round(self._source.last_frame_duration * self._ticks)
             self._encode_held(self._fitted(max(1, duration)))
             self._encode(None)
-        with self._whole_pieces():
+        with self._whole_fragments():
             self._container.close()
 
     def _fitted(self, duration: int) -> int:
@@ -147,12 +149,12 @@ class MovieSink(Sink):
     def _encode(self, frame: av.VideoFrame | None) -> None:
         for packet in self._stream.encode(frame):
             packet.duration = self._durations.pop(packet.pts, 0)  # Encoders drop it.
-            with self._whole_pieces():
+            with self._whole_fragments():
                 self._container.mux(packet)
 
     @contextmanager
-    def _whole_pieces(self) -> Iterator[None]:
-        """Cut a live file back if a write fails: players stumble over half a piece."""
+    def _whole_fragments(self) -> Iterator[None]:
+        """Cut a live file back if a write fails: players fail on half a fragment."""
         try:
             yield
         except OSError:
@@ -175,7 +177,7 @@ def _ticks_per_second(source: Source, *, quicktime: bool) -> int:
     return ticks
 
 
-def _whole(text: str | None) -> int | None:
+def _optional_int(text: str | None) -> int | None:
     return None if text is None else int(text)
 
 

@@ -23,7 +23,7 @@ _QUEUED_BATCHES = 3  # Enough to ride out an encoder's slow frames; 10 MB of 108
 Encoder = dict[str, str | int | None]
 
 
-class Sink(ABC):
+class FileSink(ABC):
     """One output. It is called from one thread at a time."""
 
     def __init__(
@@ -44,7 +44,7 @@ class Sink(ABC):
 class _QueuedWriter:
     """A context manager. Arrays given to `write` must not be changed afterwards."""
 
-    def __init__(self, sink: Sink, batch: int = 1) -> None:
+    def __init__(self, sink: FileSink, batch: int = 1) -> None:
         """The thread is given `batch` frames at a time."""
         self.path = sink.path
         self.encoder = sink.encoder
@@ -121,7 +121,7 @@ class ArrayWriter(_QueuedWriter):
 
 
 class CutoutWriter(_QueuedWriter):
-    def __init__(self, sink: Sink, to_rgb: Callable[[Pixels], Pixels]) -> None:
+    def __init__(self, sink: FileSink, to_rgb: Callable[[Pixels], Pixels]) -> None:
         super().__init__(sink)
         self._to_rgb = to_rgb
 

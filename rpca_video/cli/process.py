@@ -1,4 +1,4 @@
-"""Interrupts, and the end of the process."""
+"""The process's signal handling and exit."""
 
 from __future__ import annotations
 
@@ -48,10 +48,10 @@ def interrupt_once() -> Iterator[None]:
 
 
 def end_process(code: int) -> NoReturn:
-    """Exit, but do not take the interpreter apart under a thread that is still running.
+    """Exit, without finalising the interpreter if a stream's reader thread is still running.
 
-    Nothing can call a stream's thread back from a silent source, and while FFmpeg waits it asks
-    Python for the time. Asking an interpreter that is gone is a segmentation fault.
+    A stream's reader thread cannot be cancelled while its source is silent. FFmpeg's timeout
+    callback calls into Python meanwhile, which segfaults once the interpreter is finalised.
     """
     if any(thread.name == "rpca-video-feed" for thread in threading.enumerate()):
         for output in filter(None, (sys.stdout, sys.stderr)):

@@ -18,7 +18,7 @@ from rpca_video.output.staging import workspace
 from rpca_video.pipeline.job import Job
 from tests.application import COMMAND, contents, names, read_report, write_video
 
-PATIENCE = 300  # Seconds after which a wait counts as a hang.
+TIMEOUT = 300  # Seconds after which a wait counts as a hang.
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def summary():
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not (value := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.02)
@@ -71,7 +71,7 @@ def test_a_bad_file_fails_alone_and_running_again_resumes(command):
 
 
 @pytest.mark.usefixtures("three_clips")
-def test_somebody_elses_summary_stops_the_batch_before_any_work(command):
+def test_a_foreign_summary_stops_the_batch_before_any_work(command):
     Path("separated").mkdir()
     Path("separated/summary.csv").write_text("my,own\n")
 

@@ -7,7 +7,6 @@ import pytest
 
 from rpca_video.frames import Frame
 from rpca_video.live.feed import MOST_WAITING, Arrival, Backlog
-from rpca_video.live.meter import Durations
 
 HOUR = 3600
 
@@ -38,15 +37,3 @@ def test_frames_ahead_of_their_time_wait_for_room():
 
     assert drain(backlog) == list(range(100))
     assert backlog.dropped == 0
-
-
-def test_percentiles_are_within_one_percent():
-    seconds = np.random.default_rng(0).lognormal(-4, 1, 20_000)
-    durations = Durations()
-    for each in seconds:
-        durations.add(each)
-
-    found = durations.describe()
-    expected = np.percentile(1000 * seconds, [50, 90, 95, 99, 100], method="inverted_cdf")
-    assert list(found) == ["p50", "p90", "p95", "p99", "max"]
-    np.testing.assert_allclose(list(found.values()), expected, rtol=0.0101)

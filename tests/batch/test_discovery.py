@@ -7,7 +7,7 @@ import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rpca_video.batch.discovery import Input, find_inputs, name_results
+from rpca_video.batch.discovery import FoundClip, find_inputs, name_results
 from rpca_video.options import BatchOptions
 from tests.application import write_images, write_video
 
@@ -29,7 +29,7 @@ def plan(*paths, recursive=False):
     return {item.path.as_posix(): result.as_posix() for item, result in pairs}
 
 
-def test_a_folder_gives_its_clips_in_natural_order_without_litter():
+def test_a_folder_gives_its_clips_in_natural_order_without_system_files():
     touch("in/b10.mp4", "in/b2.MOV", "in/._b2.MOV", "in/.DS_Store", "in/Thumbs.db", "in/notes.txt")
     touch("in/poster.jpg", "in/deeper/c.mp4")
     assert list(plan("in").items()) == [("in/b2.MOV", "b2"), ("in/b10.mp4", "b10")]
@@ -108,7 +108,7 @@ def test_input_folders_of_two_sequences_do_not_collide():
     assert plan("a/input", "b/input") == {"a/input": "a-input", "b/input": "b-input"}
 
 
-def test_a_result_keeps_its_name_when_a_rival_turns_up(command, hopping):
+def test_a_result_keeps_its_name_when_a_later_input_has_the_same(command, hopping):
     command("separate", write_video("a.mp4", hopping.frames))
     assert plan("a.mov", "a.mp4") == {"a.mov": "a-mov", "a.mp4": "a"}
 
@@ -120,7 +120,7 @@ folders = st.lists(word.filter(lambda name: name != ".."), max_size=2).map(lambd
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.sets(st.tuples(folders, word, st.sampled_from([".mp4", ".MP4", ".mov"])), max_size=8))
 def test_no_result_is_the_same_as_another_or_inside_it(files):
-    inputs = [Input("in" / folder / (stem + suffix), folder) for folder, stem, suffix in files]
+    inputs = [FoundClip("in" / folder / (stem + suffix), folder) for folder, stem, suffix in files]
     names = name_results(inputs, Path("separated"))
     folded = [Path(str(name).casefold()) for name in names]
     assert len(set(folded)) == len(inputs)
