@@ -19,6 +19,7 @@ SECTIONS = [
     "features",
     "assembly",
     "accuracy",
+    "cost",
     "stages",
     "stream",
     "projection",
@@ -27,7 +28,7 @@ SECTIONS = [
     "scenes",
     "batch",
 ]
-LIBRARIES = ["numpy", "numba", "opencv-python-headless", "av", "pyrpca"]
+LIBRARIES = ["numpy", "numba", "opencv-python-headless", "av", "pyrpca", "pybgs"]
 
 
 def machine() -> str:

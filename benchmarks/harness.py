@@ -21,7 +21,7 @@ from rpca_video.video.paths import frames_path
 
 T = TypeVar("T")
 Array = NDArray[Any]
-DATA_HELP = "holds bootstrap200.npy, clips/ and sequences/"
+DATA_HELP = "holds bootstrap200.npy, clips/, sequences/ and hard/"
 RATE = 30  # Frames a second of the clips that are made here.
 
 
@@ -63,9 +63,9 @@ def timed(work: Callable[[], T], repeats: int = 1) -> tuple[T, float]:
     return result, min(seconds)
 
 
-def sequences(data: Path) -> list[Path]:
+def sequences(data: Path, group: str = "sequences") -> list[Path]:
     """Return the folders of the sequences that have true masks."""
-    return sorted(path.parent for path in data.glob("sequences/*/groundtruth"))
+    return sorted(path.parent for path in data.glob(f"{group}/*/groundtruth"))
 
 
 def load_frames(

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from benchmarks.harness import Array, load_frames
+from rpca_video import methods
 from rpca_video.evaluation.scores import BAD_PIXEL_LEVELS, MaskScore
-from rpca_video.methods import METHODS
 from rpca_video.options import SeparationOptions
 from rpca_video.steps import Task
 from rpca_video.video import array_source
@@ -59,7 +59,10 @@ def f_measure(masks: Iterable[Array], truths: Array) -> float:
     return score.describe()["f_measure"]
 
 
+def method_for(frames: Array, method: str = "auto") -> methods.Method:
+    return methods.METHODS[method](Task(array_source(frames)), SeparationOptions(method))
+
+
 def ours(frames: Array, method: str = "auto") -> Iterator[Array]:
     """Yield masks. The backgrounds are computed too, as they are for the command."""
-    steps = METHODS[method](Task(array_source(frames)), SeparationOptions(method)).steps()
-    return (step.mask for step in steps)
+    return (step.mask for step in method_for(frames, method).steps())
