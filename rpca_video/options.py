@@ -196,6 +196,14 @@ class OutputOptions:
         if self.format not in FORMATS:
             raise OptionError(f"unknown format {self.format!r}; choose from {', '.join(FORMATS)}")
 
+    @property
+    def needs_rgb(self) -> bool:
+        """YUV planes share colour among four pixels, and so does an MP4.
+
+        In the other outputs the foreground must end exactly where its mask does.
+        """
+        return self.format != "mp4" or "arrays" in self.write
+
 
 @dataclass(frozen=True)
 class Settings:

@@ -111,12 +111,12 @@ def separate(
             method, solver, sensitivity, max_memory, refresh, window, projection, scenes
         ),
         References(*(item if isinstance(item, Path) else None for item in references)),
-        OutputOptions(write=()),
+        OutputOptions(write=("arrays",)),
         MissingOptions(drop=drop, seed=seed),
     )
     with Usage() as usage:
         with usage.stage("read"):
-            clip = open_inputs(inputs, settings, unrounded=True)
+            clip = open_inputs(inputs, settings)
         return _collect(clip, Run(clip, settings, usage))
 
 

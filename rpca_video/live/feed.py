@@ -51,7 +51,7 @@ class Feed:
         reading: ReadOptions,
         options: StreamOptions,
         *,
-        planar: bool,
+        rgb: bool,
         warn: Callable[[str], None],
     ) -> None:
         if options.camera and address.kind != "camera":
@@ -64,7 +64,7 @@ class Feed:
             raise OptionError(f"fps does not apply to {address.name}, which sets its own pace")
         self.outages = Outages()
         self._address, self._reading, self._options = address, reading, options
-        self._planar, self._warn = planar, warn
+        self._rgb, self._warn = rgb, warn
         self._receiver: Receiver | None = None
         self._backlog = Backlog()
         self._opened: Future[Source] = Future()
@@ -123,6 +123,7 @@ class Feed:
     def _run(self) -> None:
         try:
             source = self._open_source()
+            source = source.in_rgb() if self._rgb else source
             self._opened.set_result(source)
             if self._receiver and not self._ready.wait(STALE_AFTER):
                 self._receiver.skip_until(self._ready)
@@ -140,8 +141,8 @@ class Feed:
         address, reading = self._address, self._reading
         if address.kind == "file":
             path = frames_path(Path(address.target))
-            return open_source(path, planar=self._planar, live=True, **asdict(reading))
-        request = Request(reading.gray, reading.scale, self._planar)
+            return open_source(path, planar=True, live=True, **asdict(reading))
+        request = Request(reading.gray, reading.scale, planar=True)
         receiver = Receiver(address, request, self._options, self._closed, self._warn)
         self._receiver = receiver
         return Source(address.name, receiver, duration=reading.duration, fps=reading.fps, live=True)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import partial
 from itertools import chain
 from threading import Event
 
@@ -180,7 +179,7 @@ class Receiver(Reader):
                 self.notes.add(SIZE_CHANGES)
             if self._connection.met_damage:
                 self.notes.add("some frames arrived damaged, and were left out")
-            yield TimedFrame(self._last, period, partial(self._unpack, frame))
+            yield self._unpack.timed(frame, self._last, period)
             self._waiting_since = time.monotonic()
 
     def _leaps(self, place: Fraction, now: float) -> bool:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from rpca_video.errors import OutputError, RpcaVideoError
-from rpca_video.frames import ClipView, Frame
+from rpca_video.frames import Frame
 from rpca_video.live.address import Address
 from rpca_video.live.feed import Feed
 from rpca_video.live.meter import Meter, Status
@@ -20,11 +19,10 @@ from rpca_video.options import Settings, StreamOptions
 from rpca_video.output.record import REPORT_NAME, write_report
 from rpca_video.output.report import Json, StreamInfo
 from rpca_video.output.staging import replacing
-from rpca_video.pipeline.inputs import OpenedClip, make_task
+from rpca_video.pipeline.inputs import open_live
 from rpca_video.pipeline.run import Run, Sink
 from rpca_video.pipeline.usage import Usage
 from rpca_video.pipeline.warmup import warm_up
-from rpca_video.references.matching import ClipSize, Size
 from rpca_video.video import Source
 
 
@@ -49,8 +47,8 @@ class Stream:
     ) -> None:
         self._address, self._settings, self._options = address, settings, options
         self._callbacks = callbacks
-        planar = settings.output.format == "mp4"
-        self._feed = Feed(address, settings.reading, options, planar=planar, warn=callbacks.warn)
+        rgb = settings.output.needs_rgb
+        self._feed = Feed(address, settings.reading, options, rgb=rgb, warn=callbacks.warn)
         self._meter = Meter()
 
     def run(self) -> Recorded | None:
@@ -75,7 +73,7 @@ class Stream:
         source = self._feed.open(stopping)
         if source is None:
             return None
-        warm_up(source.layout, self._settings.separation, stopping)
+        warm_up(source.planar.layout, self._settings.separation, stopping)
         return source if self._feed.start(stopping) else None
 
     def _frames(self) -> Iterator[Frame]:
@@ -86,11 +84,8 @@ class Stream:
             self._callbacks.advance(self.status)
 
     def _record(self, source: Source, usage: Usage, sinks: list[Sink]) -> Recorded:
-        name, settings, references = self._address.name, self._settings, self._settings.references
-        clip = ClipView(source, self._frames)
-        clip_size = ClipSize(name, Size.of(source.layout), settings.reading.scale)
-        task = make_task(clip, source, clip_size, references.ignore, references.background)
-        run = Run(OpenedClip(name, source, replace(task, live=True)), settings, usage)
+        name, settings = self._address.name, self._settings
+        run = Run(open_live(name, source, self._frames, settings), settings, usage)
 
         started = datetime.now().astimezone().isoformat(timespec="seconds")
         folder = new_folder(self._options.folder, self._address.label)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
@@ -12,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from rpca_video.errors import InputError, explain
 from rpca_video.evaluation.scorers import TruthScorer
-from rpca_video.frames import Clip
+from rpca_video.frames import Clip, ClipView, Frame
 from rpca_video.missing.accounting import MissingPixels, has_missing_pixels
 from rpca_video.missing.observation import IncompleteClip, open_missing_masks
 from rpca_video.options import COMPLETING_METHODS, ReadOptions, Settings, cannot_complete
@@ -21,6 +23,7 @@ from rpca_video.references.matching import ClipSize, Size, frame_range, open_emp
 from rpca_video.steps import Task
 from rpca_video.video import Source, array_source, open_source
 from rpca_video.video.paths import frames_path
+from rpca_video.video.source import RgbFrame
 
 FEWEST_FRAMES = 2  # With one frame, nothing tells what stays from what moves.
 
@@ -39,22 +42,47 @@ class Inputs(NamedTuple):
 @dataclass(frozen=True)
 class OpenedClip:
     path: str | None  # As the user named it; None for an array.
-    source: Source
+    source: Source  # In the layout of the outputs.
     task: Task
     missing: MissingPixels | None = None
     truth: TruthScorer | None = None
+    rgb: Clip | None = None  # The source's frames, if they are RGB and the task's are planes.
 
     @property
     def name(self) -> str:
         return self.path or "the array"
 
 
-def open_inputs(inputs: Inputs, settings: Settings, *, unrounded: bool) -> OpenedClip:
-    """`unrounded` asks for float32 backgrounds."""
+def open_inputs(inputs: Inputs, settings: Settings) -> OpenedClip:
     try:
-        return _open(inputs, settings, unrounded)
+        return _open(inputs, settings)
     except OSError as error:
         raise InputError(str(explain(error))) from error
+
+
+def open_live(
+    name: str, source: Source, frames: Callable[[], Iterator[Frame]], settings: Settings
+) -> OpenedClip:
+    """`frames` starts the only reading of the source."""
+    waiting: deque[Frame] = deque()
+
+    def planar_frames() -> Iterator[Frame]:
+        for frame in frames():
+            if isinstance(frame, RgbFrame):
+                waiting.append(frame)
+                frame = frame.planar
+            yield frame
+
+    def rgb_frames() -> Iterator[Frame]:
+        while waiting:
+            yield waiting.popleft()
+
+    planar, references = source.planar, settings.references
+    clip_size = ClipSize(name, Size.of(source.layout), settings.reading.scale)
+    clip = ClipView(planar, planar_frames)
+    task = make_task(clip, planar, clip_size, references.ignore, references.background)
+    rgb = None if source is planar else ClipView(source, rgb_frames)
+    return OpenedClip(name, source, replace(task, live=True), rgb=rgb)
 
 
 def make_task(
@@ -68,15 +96,13 @@ def make_task(
     )
 
 
-def _open(inputs: Inputs, settings: Settings, unrounded: bool) -> OpenedClip:
-    reading, truth = settings.reading, settings.references.truth
+def _open(inputs: Inputs, settings: Settings) -> OpenedClip:
+    reading, output, truth = settings.reading, settings.output, settings.references.truth
     path = str(inputs.clip) if isinstance(inputs.clip, Path) else None
     name = path or "the array"
     marked = settings.marks_missing or inputs.missing is not None
-    # The decoder's planes need no conversion, but share colour among four pixels. So does
-    # an MP4; in the other formats the foreground must end exactly where its mask does.
-    planar = settings.output.format == "mp4" and not unrounded and not marked
-    source = _open_source(inputs.clip, reading, planar=planar)
+    # Planes share colour among four pixels, of which only some may be missing.
+    source = _open_source(inputs.clip, reading, planar=not marked)
     with closing(source.frames()) as frames:
         if len(list(islice(frames, FEWEST_FRAMES))) < FEWEST_FRAMES:
             what = "has only 1 frame" if reading.whole else "has only 1 frame in that part"
@@ -87,9 +113,11 @@ def _open(inputs: Inputs, settings: Settings, unrounded: bool) -> OpenedClip:
         missing = _find_missing(inputs, settings, source, clip_size, marked=marked)
     clip = missing.clip if missing else source
     task = make_task(clip, source, clip_size, inputs.ignore, inputs.background)
-    task = replace(task, unrounded=unrounded, incomplete=missing is not None)
+    task = replace(task, unrounded="arrays" in output.write, incomplete=missing is not None)
+    source = source.in_rgb() if output.needs_rgb else source
     scorer = TruthScorer(truth, source, clip_size, reading) if truth else None
-    return OpenedClip(path, source, task, missing, scorer)
+    rgb = None if source is source.planar else source
+    return OpenedClip(path, source, task, missing, scorer, rgb)
 
 
 def _find_missing(

@@ -12,12 +12,13 @@ from typing import NamedTuple
 from rpca_video.compute.threads import MOST_CODEC_THREADS, MOST_PICTURE_THREADS, thread_count
 from rpca_video.errors import InputError
 from rpca_video.frames import Layout
-from rpca_video.options import OutputOptions
+from rpca_video.options import OUTPUTS, OutputOptions
+from rpca_video.video.colour import unpacked
 
 MEGABYTE = 2**20
 PROGRAM_BYTES = 340 * MEGABYTE  # The libraries, and the compiler on a first run.
 PAGE_BYTES = 80 * MEGABYTE  # Matplotlib, and the thumbnails.
-METHOD_SHARE = 0.25  # Of the limit. Threads give way before the method gets less.
+METHOD_SHARE = 0.25  # Of the limit. Only the default outputs may leave the method less.
 
 
 class Cost(NamedTuple):
@@ -43,31 +44,42 @@ class MemoryPlan(NamedTuple):
 def plan_memory(
     limit: int, layout: Layout, output: OutputOptions, method_least: int, *, incomplete: bool
 ) -> MemoryPlan:
-    """Divide `limit` bytes, or raise with the least limit that would do."""
+    """Divide `limit` bytes, or raise with the least limit that would do.
 
-    def overhead(threads: int) -> int:
+    The method's share decides the masks, so it is the same whatever is written.
+    """
+
+    def overhead(output: OutputOptions, threads: int = 1) -> int:
         return _overhead(layout, output, threads, incomplete)
 
-    if limit < (least := overhead(1) + method_least):
+    least = overhead(output) + method_least
+    if overhead(output) > overhead(OutputOptions()):
+        least = max(least, math.ceil(overhead(output) / (1 - METHOD_SHARE)))
+    if limit < least:
         raise InputError(
             f"{layout.width}×{layout.height} needs --max-memory {math.ceil(least / MEGABYTE)}M for "
             f"each job, and has {limit // MEGABYTE}M; raise it, lower --scale or --write less"
         )
-    room = limit - max(method_least, METHOD_SHARE * limit)
-    threads = max((n for n in range(1, thread_count() + 1) if overhead(n) <= room), default=1)
-    return MemoryPlan(threads, limit - overhead(threads))
+    share = min(int(METHOD_SHARE * limit), limit - overhead(OutputOptions()))
+    spare = limit - overhead(OutputOptions(OUTPUTS), thread_count())
+    method_bytes = max(method_least, share, spare)
+    room = limit - method_bytes
+    threads = max(n for n in range(1, thread_count() + 1) if overhead(output, n) <= room)
+    return MemoryPlan(threads, method_bytes)
 
 
 def _overhead(layout: Layout, output: OutputOptions, threads: int, incomplete: bool) -> int:
     """Return the bytes that everything but the method holds."""
     pixels = layout.width * layout.height
-    depth = layout.frame_bytes / pixels
+    shown = unpacked(layout) if output.needs_rgb else layout
+    depth = shown.frame_bytes / pixels
     workers, coders = min(threads, MOST_PICTURE_THREADS) - 1, min(threads, MOST_CODEC_THREADS) - 1
 
     def on(cost: Cost, further_threads: int) -> float:
         return cost.fixed + cost.per_thread * further_threads
 
-    each = on(DECODER, workers) + depth * on(FRAME_COPIES, workers)
+    readings = 1 if shown == layout else 2  # RGB frames come from a decoder of their own.
+    each = readings * on(DECODER, workers) + depth * on(FRAME_COPIES, workers)
     each += incomplete * on(INPAINTING, workers)
     encoder = on(ENCODER, coders) if output.format in ("mp4", "mkv") else 0
     for name in output.write:

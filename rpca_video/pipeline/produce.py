@@ -59,7 +59,7 @@ def _fill(folder: Path, job: Job, progress: Progress) -> Json:
     inputs = Inputs(job.input, references.ignore, references.background, references.missing)
     with Usage() as usage:
         with usage.stage("read"):
-            clip = open_inputs(inputs, settings, unrounded="arrays" in settings.output.write)
+            clip = open_inputs(inputs, settings)
         write = (*settings.output.write, *["restored"] * clip.task.incomplete)
         output = replace(settings.output, write=tuple(dict.fromkeys(write)))
         run = Run(clip, settings, usage, progress)
@@ -69,7 +69,7 @@ def _fill(folder: Path, job: Job, progress: Progress) -> Json:
         ahead = separation.method not in SOLVER_SETTINGS and separation.max_memory is None
         with (
             run.within_memory_limit(output),
-            compiling_ahead(clip.source.layout) if ahead else nullcontext(),
+            compiling_ahead(clip.task.clip.layout) if ahead else nullcontext(),
             (folder / FRAMES_NAME).open("w", newline="", encoding="utf-8") as file,
             Outputs(folder, clip.source, output) as outputs,
         ):

@@ -16,6 +16,7 @@ from rpca_video.methods import METHODS, diagnostics
 from rpca_video.options import OutputOptions, Settings, StreamOptions
 from rpca_video.output import report
 from rpca_video.output.measures import Energy, Measures, measure
+from rpca_video.pipeline.conversion import steps_in_rgb, summary_in_rgb
 from rpca_video.pipeline.inputs import OpenedClip
 from rpca_video.pipeline.memory_limit import plan_memory
 from rpca_video.pipeline.usage import Usage, timed
@@ -67,7 +68,7 @@ class Run:
         """Give each separated frame to each sink. The time that those take counts as writing."""
         clip = self._clip
         with self._usage.stage("solve"), closing(self._method.steps()) as steps:
-            for step in clip.missing.restore(steps) if clip.missing else steps:
+            for step in self._for_outputs(steps):
                 with self._usage.stage("write"):
                     measures = self._measure(step)
                     for sink in sinks:
@@ -80,7 +81,8 @@ class Run:
                     self._task.progress("separating", self._frames, clip.source.expected_frames)
 
     def summary(self) -> Summary:
-        return self._method.summary()
+        summary = self._method.summary()
+        return summary_in_rgb(summary, self._clip.source) if self._clip.rgb else summary
 
     def report(
         self,
@@ -138,6 +140,12 @@ class Run:
             peak_memory_mb=self._usage.peak_megabytes(),
             stream=live,
         )
+
+    def _for_outputs(self, steps: Iterator[Step]) -> Iterator[Step]:
+        clip = self._clip
+        if clip.rgb:
+            return steps_in_rgb(steps, timed(clip.rgb, self._usage), clip.source)
+        return clip.missing.restore(steps) if clip.missing else steps
 
     def _measure(self, step: Step) -> Measures:
         measures = measure(step, self._clip.source.layout)

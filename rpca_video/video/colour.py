@@ -30,6 +30,15 @@ _MATRICES = {
     7: Colorspace.SMPTE240M,
     9: Colorspace.BT2020,
 }
+# The shares of red and blue in luma.
+_LUMA_SHARES = {
+    Colorspace.ITU709: (0.2126, 0.0722),
+    Colorspace.FCC: (0.3, 0.11),
+    Colorspace.ITU601: (0.299, 0.114),
+    Colorspace.SMPTE240M: (0.212, 0.087),
+    Colorspace.BT2020: (0.2627, 0.0593),
+}
+_LIMITED_CHROMA_SPAN = 224
 # Players take untagged video for HD, and so for BT.709, beyond either of these. It is mpv's rule.
 _WIDEST_SD, _TALLEST_SD = 1279, 576
 # The scaler's default rounding darkens every conversion by about one level.
@@ -98,10 +107,26 @@ def reformat(
 
 
 def yuv_to_rgb(pixels: Pixels, layout: Layout, colour: Colour) -> Pixels:
-    """Turn a "yuv420" frame into 8-bit RGB."""
+    """Turn a "yuv420" frame into RGB from 0 to 255: unrounded if it is float32, else 8-bit."""
+    if pixels.dtype.kind == "f":
+        return _unrounded_rgb(pixels, layout, colour)
     frame = av.VideoFrame.from_ndarray(pixels, "yuv420p")
     frame.color_range = range_tag(layout.black == 0)
     return np.ascontiguousarray(reformat(frame, "rgb24", colour).to_ndarray())
+
+
+def _unrounded_rgb(pixels: Pixels, layout: Layout, colour: Colour) -> Pixels:
+    """FFmpeg has no YUV format of floats."""
+    red, blue = _LUMA_SHARES[_MATRICES[colour.matrix]]
+    shares = np.array([red, 1 - red - blue, blue])
+    differences = (np.eye(3)[[2, 0]] - shares) / [[2 - 2 * blue], [2 - 2 * red]]
+    span = _LIMITED_CHROMA_SPAN if layout.black else 255
+    to_rgb = np.linalg.inv(np.vstack([shares * layout.level, differences * span / 255]))
+    offset = -to_rgb @ [layout.black, NEUTRAL_CHROMA, NEUTRAL_CHROMA]
+    luma, *chroma = layout.planes(pixels)
+    planes = cv2.merge([luma, *(cv2.resize(plane, luma.shape[::-1]) for plane in chroma)])
+    rgb: Pixels = cv2.transform(planes, np.column_stack([to_rgb, offset]))
+    return rgb.clip(*FULL_LEVELS, out=rgb)
 
 
 def rgb_to_yuv(pixels: Pixels, layout: Layout, colour: Colour) -> Pixels:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Generator
 from contextlib import closing
+from copy import copy
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, partial
@@ -16,6 +17,14 @@ from rpca_video.video.colour import convert, unpacked
 from rpca_video.video.readers.reader import Reader, as_rate
 
 _ROUNDING = Fraction(1, 2000)  # Seconds. Matroska and users both round times to milliseconds.
+
+
+class RgbFrame(Frame):
+    """A frame of planar video in RGB, with the same frame in planes."""
+
+    def __init__(self, planar: Frame, load: Callable[[], Pixels]) -> None:
+        super().__init__(planar.index, planar.time, load)
+        self.planar = planar
 
 
 class Source:
@@ -58,6 +67,20 @@ class Source:
         self._own = reader.layout if like is None else _levels_beside(reader, like)
         self.layout: Layout = self._own if like is None else self._layout_like(like.layout)
         self.colour = reader.colour if like is None else like._reader.colour
+        self._planar: Source | None = None
+
+    def in_rgb(self) -> Source:
+        """Return a "yuv420" source as it would be read in RGB, and any other as it is."""
+        if self.layout.kind != "yuv420":
+            return self
+        twin = copy(self)
+        twin.layout, twin._planar = unpacked(self.layout), self
+        return twin
+
+    @property
+    def planar(self) -> Source:
+        """The source that `in_rgb` made this one from, or else itself."""
+        return self._planar or self
 
     @cached_property
     def first_number(self) -> int:
@@ -101,7 +124,7 @@ class Source:
         # A new clock counts frames from the first, so it cannot skip ahead.
         first_wanted = Fraction(0) if self._retimed else max(self._start, Fraction(0))
         with closing(self._reader.pictures(first_wanted)) as pictures:
-            for number, (time, duration, load) in enumerate(pictures):
+            for number, (time, duration, load, load_rgb) in enumerate(pictures):
                 if number == 0:
                     began = time
                 if self._retimed:
@@ -112,7 +135,8 @@ class Source:
                     continue
                 if count == 0:
                     origin, self._lead_in = time, (began, number)
-                yield Frame(count, time - origin, partial(self._load, load))
+                frame = Frame(count, time - origin, partial(self.planar._load, load))
+                yield RgbFrame(frame, load_rgb) if self._planar and load_rgb else frame
                 count, end, length = count + 1, time - origin + duration, duration
         if count == 0:
             raise InputError(

@@ -111,7 +111,7 @@ class MovieReader(Reader):
                 timed = stamped and frame.duration > 0 and self._demuxer != "avi"
                 duration = frame.duration * self._tick if timed else period
                 self._note_damage()
-                yield TimedFrame(time, duration, partial(self._unpack, frame))
+                yield self._unpack.timed(frame, time, duration)
         self._note_damage()
         if is_truncated(self._path, self._demuxer):
             self.damage = "it is cut short"
@@ -184,6 +184,9 @@ class Unpacker:
                 "gray" if gray else "rgb", width, height, UINT16, 0, white, measured
             )
 
+    def timed(self, frame: av.VideoFrame, time: Fraction, duration: Fraction) -> TimedFrame:
+        return TimedFrame(time, duration, partial(self, frame), partial(self._rgb, frame))
+
     def __call__(self, frame: av.VideoFrame) -> Pixels:
         full_range = self.layout.black == 0
         found = frame.format.name, (frame.width, frame.height), is_full_range(frame)
@@ -192,11 +195,17 @@ class Unpacker:
                 frame, self._format, self.colour, full_range=full_range, size=self._size
             )
         if self.layout.kind != "yuv420":
-            return np.ascontiguousarray(self._orientation.apply(frame.to_ndarray()))
+            return self._upright(frame)
         pixels = np.empty(self.layout.shape, UINT8)
         for target, plane in zip(self.layout.planes(pixels), frame.planes, strict=True):
             target[:] = self._orientation.apply(_view(plane))
         return pixels
+
+    def _rgb(self, frame: av.VideoFrame) -> Pixels:
+        return self._upright(reformat(frame, "rgb24", self.colour, size=self._size))
+
+    def _upright(self, frame: av.VideoFrame) -> Pixels:
+        return np.ascontiguousarray(self._orientation.apply(frame.to_ndarray()))
 
     def _field_order(self, first: av.VideoFrame) -> FieldOrder | None:
         """Return the order as delivered. Only rows that stay whole still belong to one field."""

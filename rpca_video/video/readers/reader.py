@@ -59,6 +59,7 @@ class TimedFrame(NamedTuple):
     time: Fraction
     duration: Fraction
     load: Callable[[], Pixels]
+    load_rgb: Callable[[], Pixels] | None = None  # For a reader whose layout is "yuv420".
 
 
 class Reader(ABC):
