@@ -46,6 +46,7 @@ METHOD_SETTINGS: dict[str, frozenset[str]] = {
     "online": frozenset({"rank", "lam", "tol", "max_iter"}),
     **SOLVER_SETTINGS,
 }
+ABSORBING_METHODS = ("auto", "online")
 ONLINE_SETTINGS = ("refresh", "window", "projection")
 
 
@@ -105,6 +106,7 @@ class SeparationOptions:
     window: int | None = None  # Frames; None is DEFAULT_WINDOW.
     projection: str | None = None  # None is the first of PROJECTIONS.
     scenes: int | None = None  # None finds out how many there are.
+    absorb: float | None = None  # Seconds for which a thing lies still before it is background.
 
     def __post_init__(self) -> None:
         self.solver.check(self.method, METHOD_SETTINGS)
@@ -120,6 +122,12 @@ class SeparationOptions:
             raise OptionError(f"scenes does not apply to method {self.method}; it applies to auto")
         if self.scenes is not None and self.scenes > MAX_SCENES:
             raise OptionError(f"scenes must be at most {MAX_SCENES}, not {self.scenes}")
+        require_positive("absorb", self.absorb)
+        if self.absorb is not None and self.method not in ABSORBING_METHODS:
+            takers = ", ".join(ABSORBING_METHODS)
+            raise OptionError(
+                f"absorb does not apply to method {self.method}; it applies to {takers}"
+            )
         for name in ONLINE_SETTINGS:
             if self.method != "online" and getattr(self, name) is not None:
                 raise OptionError(

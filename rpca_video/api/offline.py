@@ -69,6 +69,7 @@ def separate(
     scale: float = ReadOptions.scale,
     fps: float | None = None,
     sensitivity: float = DEFAULT_SENSITIVITY,
+    absorb: float | None = None,
     scenes: int | None = None,
     ignore: PathName | ArrayLike | None = None,
     background: PathName | ArrayLike | None = None,
@@ -108,7 +109,7 @@ def separate(
     settings = Settings(
         ReadOptions(gray, start, duration, scale, fps),
         SeparationOptions(
-            method, solver, sensitivity, max_memory, refresh, window, projection, scenes
+            method, solver, sensitivity, max_memory, refresh, window, projection, scenes, absorb
         ),
         References(*(item if isinstance(item, Path) else None for item in references)),
         OutputOptions(write=("arrays",)),

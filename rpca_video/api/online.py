@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -12,8 +11,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rpca_video.errors import InputError, RpcaVideoError
+from rpca_video.errors import InputError, OptionError, RpcaVideoError
 from rpca_video.frames import Frame, Mask, Pixels
+from rpca_video.methods.absorption import Absorber
 from rpca_video.methods.online import OnlineModel
 from rpca_video.missing.observation import find_stored
 from rpca_video.options import (
@@ -23,10 +23,12 @@ from rpca_video.options import (
     PROJECTIONS,
     SeparationOptions,
     SolverOptions,
+    require_positive,
 )
 from rpca_video.pipeline.inputs import make_task
 from rpca_video.references.matching import ClipSize, Size
 from rpca_video.video import array_source
+from rpca_video.video.readers.reader import NOMINAL_RATE, as_rate
 
 Picture = str | os.PathLike[str] | ArrayLike
 
@@ -62,7 +64,7 @@ class OnlineSeparator:
     The keywords are the options of `rpca-video stream`, with `lam` for --lambda. `ignore` and
     `background` are paths or arrays. The model is renewed on a thread of its own. By default a
     renewal takes effect at a fixed frame, so results repeat; with `live`, whenever it is ready,
-    so `update` never waits for it.
+    so `update` never waits for it. `fps` is the rate at which frames come, which `absorb` needs.
     """
 
     def __init__(
@@ -72,6 +74,8 @@ class OnlineSeparator:
         window: int = DEFAULT_WINDOW,
         projection: str = PROJECTIONS[0],
         sensitivity: float = DEFAULT_SENSITIVITY,
+        absorb: float | None = None,
+        fps: float | None = None,
         ignore: Picture | None = None,
         background: Picture | None = None,
         lam: float | None = None,
@@ -83,8 +87,13 @@ class OnlineSeparator:
     ) -> None:
         solver = SolverOptions(lam, rank, tol, max_iter)
         self._options = SeparationOptions(
-            "online", solver, sensitivity, max_memory, refresh, window, projection
+            "online", solver, sensitivity, max_memory, refresh, window, projection, absorb=absorb
         )
+        require_positive("fps", fps)
+        if absorb is not None and fps is None:
+            raise OptionError("absorb is in seconds, so it needs a clock; give fps")
+        self._rate, self._count = as_rate(fps) if fps else NOMINAL_RATE, 0
+        self._absorber: Absorber | None = None
         self._ignore, self._empty_scene, self._live = _keep(ignore), _keep(background), live
         self._model: OnlineModel | None = None
         self._last: OnlineStep | None = None
@@ -105,10 +114,15 @@ class OnlineSeparator:
         if missing is not None and missing.all():
             if self._last is None:
                 raise InputError("no pixel of the first frame is observed; start with a later one")
+            self._count += 1
             return self._last
         self._model = self._model or self._start(frame)
         pixels = np.array(frame, self._model.layout.dtype, order="C")
-        step = self._model.update(Frame(0, Fraction(0), lambda: pixels, lambda: missing))
+        timed = Frame(self._count, self._count / self._rate, lambda: pixels, lambda: missing)
+        step = self._model.update(timed)
+        self._count += 1
+        if self._absorber:
+            step = self._absorber.update(step)
         background = step.background
         if frame.dtype.kind == "f":
             background = background.astype(frame.dtype, copy=False)
@@ -159,6 +173,8 @@ class OnlineSeparator:
         clip_size = ClipSize("the frame", Size.of(source.layout))
         task = make_task(source, source, clip_size, self._ignore, self._empty_scene)
         self._dtype: np.dtype[Any] = frame.dtype
+        if self._options.absorb:
+            self._absorber = Absorber(source.layout, self._options.absorb)
         return OnlineModel(replace(task, live=self._live), self._options)
 
 

@@ -115,6 +115,13 @@ PARAMETERS: list[click.Parameter] = [
         help="Higher finds fainter objects, and more noise.",
     ),
     scene(
+        "--absorb",
+        type=parse_seconds,
+        metavar="SECONDS",
+        help="A thing that lies perfectly still for this long is background until it moves. "
+        f"For {', '.join(options.ABSORBING_METHODS)}.",
+    ),
+    scene(
         "--scenes",
         type=int,
         metavar="N",

@@ -56,7 +56,7 @@ STREAM_PARAMETERS: list[click.Parameter] = [
     output("--preview", is_flag=True, help="Serve a live page, to this computer only."),
     output("--port", type=int, metavar="N", help="The preview's port.  [default: any free one]"),
     shared("as_json", help="Print the report as one line of JSON."),
-    *map(shared, ("quiet", "sensitivity", "ignore", "background")),
+    *map(shared, ("quiet", "sensitivity", "absorb", "ignore", "background")),
     *map(shared, ("lam", "rank", "tol", "max_iter", *options.ONLINE_SETTINGS)),
     shared("max_memory", help="For the model, which takes about 150M; less makes it coarser."),
 ]

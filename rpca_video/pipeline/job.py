@@ -41,6 +41,8 @@ class Job:
         """A digest of the options, and of the place, size and date of every file that is read."""
         options = describe_options(self.settings)
         del options["max_memory"]  # It varies with --jobs and with the machine.
+        if options["absorb"] is None:  # Results of version 0.1, which lacks it, are still done.
+            del options["absorb"]
         for name in asdict(self.settings.references):
             options[name] = options[name] is not None
         stamps = [(origin(path, self.folder), _stamp(path)) for path in self._reads()]

@@ -13,6 +13,7 @@ from rpca_video.compute.threads import limit_threads
 from rpca_video.errors import InputError
 from rpca_video.frames import Progress, no_progress
 from rpca_video.methods import METHODS, diagnostics
+from rpca_video.methods.absorption import Absorber
 from rpca_video.options import OutputOptions, Settings, StreamOptions
 from rpca_video.output import report
 from rpca_video.output.measures import Energy, Measures, measure
@@ -68,7 +69,7 @@ class Run:
         """Give each separated frame to each sink. The time that those take counts as writing."""
         clip = self._clip
         with self._usage.stage("solve"), closing(self._method.steps()) as steps:
-            for step in self._for_outputs(steps):
+            for step in self._filtered(steps):
                 with self._usage.stage("write"):
                     measures = self._measure(step)
                     for sink in sinks:
@@ -141,8 +142,10 @@ class Run:
             stream=live,
         )
 
-    def _for_outputs(self, steps: Iterator[Step]) -> Iterator[Step]:
-        clip = self._clip
+    def _filtered(self, steps: Iterator[Step]) -> Iterator[Step]:
+        clip, absorb = self._clip, self._settings.separation.absorb
+        if absorb:
+            steps = map(Absorber(self._task.clip.layout, absorb).update, steps)
         if clip.rgb:
             return steps_in_rgb(steps, timed(clip.rgb, self._usage), clip.source)
         return clip.missing.restore(steps) if clip.missing else steps
