@@ -22,7 +22,7 @@ from rpca_video.steps import Step
 
 NOISE_MULTIPLE = 6.0  # A cell has changed if it differs by this many deviations of the noise,
 CONTRAST_SHARE = 0.2  # and by this share of its thing's contrast, as codecs blur sharp edges.
-STILL_SHARE = 0.02  # Of a still thing's cells, so many may change, as at a key frame.
+STILL_SHARE = 0.01  # Of a still thing's cells, so many may change, as at a key frame.
 LARGE_SHARE = 1 / 3  # Of an area or a time: too much to be an accident.
 MARGIN = 2  # Cells around a thing, over which the outline of its mask may flicker.
 
