@@ -28,6 +28,25 @@ FORMATS = ("mp4", "mkv", "png", "tiff")
 LIVE_OUTPUTS = (*DEFAULT_OUTPUTS, "mask", "residual", "cutout", "compare")
 LIVE_FORMATS = ("mp4", "mkv", "png")
 PROJECTIONS = ("robust", "least-squares")
+# What `synth` can draw into a random scene.
+SYNTH_TROUBLES = (
+    "sky",
+    "water",
+    "sway",
+    "shake",
+    "clouds",
+    "lamps",
+    "beam",
+    "sundial",
+    "bands",
+    "fog",
+    "rain",
+    "exposure",
+    "jitter",
+    "focus",
+    "particles",
+    "cells",
+)
 
 # The settings that each method reads. Giving it any other is an error.
 SOLVER_SETTINGS: dict[str, frozenset[str]] = {

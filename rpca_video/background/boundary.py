@@ -5,7 +5,7 @@ It is the one with an edge along the outline of the region in which they differ.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -58,17 +58,12 @@ def score_boundaries(image: Image, plate: Image, regions: Pixels) -> list[Bounda
     return list(map(Boundary, outlines, (sums / (weights + PRIOR)).tolist()))
 
 
-def mark_regions(
-    image: Image, plate: Image, regions: Pixels, wanted: Callable[[float], bool]
-) -> Pixels | None:
-    """Return those of a mask's regions whose boundary score is wanted, or None if none is."""
-    boundaries = [
-        boundary for boundary in score_boundaries(image, plate, regions) if wanted(boundary.score)
-    ]
-    marked = np.zeros_like(regions)
+def draw_regions(boundaries: Sequence[Boundary], shape: tuple[int, ...]) -> Pixels | None:
+    """Return the regions inside the boundaries as a uint8 mask, or None if there are none."""
+    mask = np.zeros(shape, np.uint8)
     for boundary in boundaries:
-        draw_region(marked, boundary, 1)
-    return marked if boundaries else None
+        draw_region(mask, boundary, 1)
+    return mask if boundaries else None
 
 
 def draw_region(canvas: Pixels, boundary: Boundary, value: float) -> None:

@@ -30,6 +30,11 @@ FIT_PIXELS = 800  # Twenty weights are known far better than the noise from this
 PROBES = 9  # Samples for a first look at shake and light.
 
 
+def repeats(image: Image, other: Image) -> bool:
+    """Tell whether two images are one exposure, as from a frozen or frame-doubled video."""
+    return bool(cv2.norm(image[0], other[0], cv2.NORM_INF) < 1)
+
+
 def length_scale(image: Image) -> float:
     """Return the factor by which lengths grow on this image's grid."""
     return math.sqrt(image.shape[-1] * image.shape[-2] / REFERENCE_PIXELS)

@@ -7,7 +7,7 @@ all around is calm, and vote again wherever boundaries show an object in the res
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import cv2
 import numpy as np
@@ -19,7 +19,7 @@ from rpca_video.background.boundary import (
     exceeds,
     find_boundaries,
 )
-from rpca_video.background.grid import Image, square
+from rpca_video.background.grid import Image
 from rpca_video.compute.jit import kernel
 from rpca_video.compute.statistics import quantile
 from rpca_video.compute.threads import map_rows, parallel_map
@@ -56,24 +56,13 @@ class InitialBackground:
     plate: Image
     tolerance: Pixels  # uint8
 
-    @cached_property
-    def textured(self) -> Pixels:
-        """Where the plate's own detail is enough to pass the tolerance, were it to stir."""
-        detail = cv2.morphologyEx(self.plate[0], cv2.MORPH_GRADIENT, square(7))
-        return np.asarray(detail > self.tolerance)
-
     def differs(self, image: Image) -> Pixels:
         """Return 1 where the image shows something else, as uint8."""
         return exceeds(distance(image, self.plate), self.tolerance)
 
 
-def initialise_background(
-    images: Image, known: Image | None = None
-) -> tuple[InitialBackground, Pixels]:
-    """Choose from (samples, 3, height, width) images in time order, aligned and equally exposed.
-
-    Also returns, as uint8, where each image shows what neither the one before nor after does.
-    """
+def initialise_background(images: Image, known: Image | None = None) -> InitialBackground:
+    """Choose from (samples, 3, height, width) images in time order, aligned and equally exposed."""
     count = len(images)
     steps = np.array(parallel_map(lambda i: distance(images[i], images[i - 1]), range(1, count)))
     tolerance = measure_tolerance(images, steps)
@@ -81,7 +70,7 @@ def initialise_background(
     moving = np.concatenate([moving[:1], moving, moving[-1:]])
     transient = moving[1:] & moving[:-1]
     if known is not None:
-        return InitialBackground(known, tolerance), transient
+        return InitialBackground(known, tolerance)
 
     height, width = tolerance.shape
     window = int(np.sqrt(tolerance.size) * MOTION_WINDOW / 2) | 1
@@ -113,7 +102,7 @@ def initialise_background(
         parallel_map(weigh_by_boundaries, range(count))
         if update_mode(FULL_WEIGHT * MIN_SUPPORT) < MIN_CHANGED * tolerance.size:
             break
-    return InitialBackground(plate, tolerance), transient
+    return InitialBackground(plate, tolerance)
 
 
 @kernel

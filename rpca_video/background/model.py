@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+import cv2
 import numpy as np
 
-from rpca_video.background.boundary import mark_regions
+from rpca_video.background.boundary import draw_regions, find_boundaries
 from rpca_video.background.grid import Image
 from rpca_video.background.registration import Motion, Registration, warp, warp_image
 from rpca_video.background.subspace import Subspace
@@ -18,6 +19,7 @@ SUSPECT_MISFIT = 1.5  # Deviations of the noise. A good fit leaves a median of a
 GUESSED_VARIANCE = 4.0**2  # Levels squared: a poor camera's, until noise can be measured.
 UNSEEN_VARIANCE = 15.0**2  # Levels squared, at the rim that shake uncovers.
 
+GHOST_DEVIATIONS = 4.0  # Of the noise, by which a ghost differs.
 CLEAR_GHOST = (
     0.3  # A boundary score. One frame decides here, so it must be clearer than in a sample.
 )
@@ -63,9 +65,7 @@ class BackgroundModel:
     def from_picture(cls, image: Image) -> BackgroundModel:
         """Return the model whose only background is this image."""
         noise = np.full((2, *image.shape[1:]), GUESSED_VARIANCE, np.float32)
-        none = np.empty((0, *image.shape), np.float32)
-        subspace = Subspace(image, none, np.empty((1, 0), np.float32), noise)
-        return cls(subspace, noise, Registration(image[0]), shaky=False)
+        return cls(Subspace(image, [], noise), noise, Registration(image[0]), shaky=False)
 
     def fit(self, image: Image) -> Fit:
         """Fit the background to the image, ignoring whatever stands in front of it."""
@@ -97,9 +97,12 @@ def _misfit_share(image: Pixels, background: Pixels, variance: Pixels, places: P
     return count / len(places)
 
 
-def find_ghosts(image: Image, fit: Fit, mask: Pixels) -> Pixels | None:
-    """Return the mask's regions whose outline is in the background and not in the image."""
-    return mark_regions(image, fit.seen(), mask, lambda score: score > CLEAR_GHOST)
+def find_ghosts(image: Image, fit: Fit, noise: Image) -> Pixels | None:
+    """Return the regions of change whose outline is in the background and not in the image."""
+    seen = fit.seen()
+    tolerance = cv2.convertScaleAbs(cv2.sqrt(noise[0]), alpha=GHOST_DEVIATIONS)
+    ghosts = [each for each in find_boundaries(image, seen, tolerance) if each.score > CLEAR_GHOST]
+    return draw_regions(ghosts, tolerance.shape)
 
 
 def without_ghosts(

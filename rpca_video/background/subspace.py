@@ -1,8 +1,15 @@
-"""The low-rank background: a mean and learned components, under a smooth light."""
+"""The low-rank background: a mean and learned components, under a smooth illumination.
+
+Some components span the whole view. Others span one of its overlapping tiles, so that lamps and
+clouds in different places need not have been seen in every combination.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -17,65 +24,215 @@ from rpca_video.frames import PEDESTAL, Pixels
 from rpca_video.options import SolverOptions
 from rpca_video.solvers import Decomposition, solve
 
-RANGE_MARGIN = 0.5  # A component's weight may leave its learned range by this share of it.
-
-THUMBNAIL_PIXELS = 600  # Light changes over large areas, so the solver needs no more.
-LAMBDA_FACTOR = 2.5  # Few outliers are left by now, and a lamp in one corner must not be one.
-MAX_RANK = 6  # Of the components: a few lamps and the sky. Each costs a pass over every frame.
-MIN_COMPONENT = 0.5  # Levels, root mean square; a weaker component would change no pixel.
-SAMPLES_PER_COMPONENT = 4  # With fewer, components would learn the objects by heart.
+THUMBNAIL_PIXELS = 1200  # Light changes over large areas, so the solver needs no more.
+LAMBDA_FACTOR = 2.0  # Times PCP's usual weight. The mask has taken most outliers already.
 TOLERANCE = 1e-4  # Of the solver: far below a grey level.
+MIN_COMPONENT = 0.7  # Levels, root mean square over the view or the tile; weaker changes no mask.
+SAMPLES_PER_COMPONENT = 4  # With fewer, components would learn the objects by heart.
+LOCAL_FACTOR = 3.0  # A tile needs a stronger one, as it has fewer pixels to tell it from an object.
+TILES = 4, 3  # Along the view's longer side and its shorter one.
+RANGE_MARGIN = 0.5  # A component's weight may leave its learned range by this share of it.
 FILL_CELLS = 2.0  # Of a thumbnail, over which the light on a hidden place is averaged.
+
+
+class Basis(NamedTuple):
+    """Components of one part of the view. A sample is its row of `coefficients` times `images`."""
+
+    top: int
+    left: int
+    window: Pixels  # (height, width): the part's share of each pixel. Tiles' shares sum to 1.
+    images: Image  # (components, 3, height, width)
+    coefficients: Pixels  # (samples, components), with orthonormal columns.
+
+    @property
+    def place(self) -> tuple[slice, slice]:
+        height, width = self.window.shape
+        return np.s_[self.top : self.top + height, self.left : self.left + width]
+
+
+@dataclass(frozen=True)
+class Components:
+    bases: list[Basis]  # The whole view's first, if it has any, and then the tiles'.
+    residuals: Image  # (samples, 3, height, width): what they leave of the sample.
+    decomposition: Decomposition | None  # Of the whole view.
+
+
+class _Probe:
+    """Finds one basis's weights from the few pixels at which an image is read."""
+
+    def __init__(self, basis: Basis, rows: Pixels, columns: Pixels, noise: Image) -> None:
+        rows, columns = rows - basis.top, columns - basis.left
+        height, width = basis.window.shape
+        self.points = np.flatnonzero(
+            (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
+        )
+        rows, columns = rows[self.points], columns[self.points]
+        self.precision = noise[:, *basis.place][:, rows, columns][[0, 1, 1]] ** -0.5
+        terms = basis.images[:, :, rows, columns] * self.precision
+        self._terms = np.ascontiguousarray(terms.reshape(len(terms), -1), np.float32)
+        self._coefficients = basis.coefficients
+        self._samples = basis.coefficients @ self._terms
+        margin = RANGE_MARGIN * np.ptp(basis.coefficients, axis=0)
+        self._range = (
+            basis.coefficients.min(axis=0) - margin,
+            basis.coefficients.max(axis=0) + margin,
+        )
+
+    def fit(self, differences: Pixels) -> tuple[Pixels, Pixels]:
+        """Return the weights, and what they leave of the (3, points) differences from the mean."""
+        target = np.ascontiguousarray(differences[:, self.points] * self.precision).ravel()
+        weights = self._coefficients[_nearest(self._samples, target)].copy()
+        robust_fit(self._terms, target, weights)
+        # Far outside all that was seen is an object.
+        return weights.clip(*self._range), target.reshape(3, -1) / self.precision
 
 
 class Subspace:
     """Fits backgrounds to images, ignoring whatever stands in front."""
 
-    def __init__(self, mean: Image, components: Image, coefficients: Pixels, noise: Image) -> None:
-        """`coefficients` is (samples, components): the weights in its sample."""
-        self.mean, self.components, self._coefficients = mean, components, coefficients
-        self._noise = noise
+    def __init__(self, mean: Image, bases: Sequence[Basis], noise: Image) -> None:
+        self.mean, self._bases, self._noise = mean, bases, noise
         self._illumination = IlluminationEstimator(mean)
-        points = self._illumination.points
-        self._precision = noise.reshape(2, -1)[:, points[0]][[0, 1, 1]] ** -0.5
-        terms = [(component.take(points) * self._precision).ravel() for component in components]
-        self._terms = np.array(terms, np.float32).reshape(len(components), points.size)
-        self._sample_points = coefficients @ self._terms
-        margin = RANGE_MARGIN * np.ptp(coefficients, axis=0)
-        self._range = coefficients.min(axis=0) - margin, coefficients.max(axis=0) + margin
+        rows, columns = np.divmod(self._illumination.points[0], mean.shape[2])
+        self._probes = [_Probe(basis, rows, columns, noise) for basis in bases]
 
     @property
     def rank(self) -> int:
         """How many learned pictures span it: the mean and the components."""
-        return 1 + len(self.components)
+        return 1 + sum(len(basis.images) for basis in self._bases)
 
     def fit(self, image: Image) -> tuple[Image, float]:
         """Return the image's background, and its brightness relative to the mean's."""
-        illumination, rest = self._illumination.measure(image)
-        weights = self._coefficients[0].copy()
-        if len(weights):
-            target = (rest * self._precision).ravel()
-            weights[:] = self._coefficients[_nearest(self._sample_points, target)]
-            robust_fit(self._terms, target, weights)
-            weights = weights.clip(*self._range)  # Far outside all that was seen is an object.
+        illumination, differences = self._illumination.measure(image)
+        weights = []
+        for basis, probe in zip(self._bases, self._probes, strict=True):
+            found, rest = probe.fit(differences)
+            weights.append(found)
+            if basis.window.shape == self.mean.shape[1:]:
+                differences = rest
         return self._illumination.apply(illumination, self._combine(weights)), illumination.gain
 
-    def with_mean(self, mean: Image) -> Subspace:
-        """Return a copy with another mean."""
-        return Subspace(mean, self.components, self._coefficients, self._noise)
+    def of_sample(self, index: int) -> Image:
+        """Return the background of one of the normalised images that it was learned from."""
+        return self._combine([basis.coefficients[index] for basis in self._bases])
 
     def usual(self) -> Image:
         """Return the background as it usually was."""
-        return self._combine(np.quantile(self._coefficients, 0.5, axis=0, method="nearest"))
+        each = (basis.coefficients for basis in self._bases)
+        return self._combine([np.quantile(one, 0.5, axis=0, method="nearest") for one in each])
 
-    def _combine(self, weights: Pixels) -> Image:
-        if not len(weights):
-            return self.mean
-        out = np.empty_like(self.mean)
-        rows = -1, out.shape[2]
-        components = self.components.reshape(len(weights), *rows)
-        _add_components(self.mean.reshape(rows), components, weights, out.reshape(rows))
+    def with_mean(self, mean: Image) -> Subspace:
+        return Subspace(mean, self._bases, self._noise)
+
+    def _combine(self, weights: Sequence[Pixels]) -> Image:
+        out = self.mean.copy() if self._bases else self.mean
+        for basis, own in zip(self._bases, weights, strict=True):
+            _add_components(basis.images, own, basis.window, basis.top, basis.left, out)
         return out
+
+
+def learn_components(
+    images: Image, mean: Image, hidden: Pixels, solver: SolverOptions | None, *, local: bool
+) -> Components:
+    """Find how the background varies where it is not `hidden`, by principal component pursuit.
+
+    Without a solver there are no components. With `local`, and unless the solver's options set
+    the rank, each tile then gets those that the whole view's leave over.
+    """
+    count, residuals = len(images), np.empty_like(images)
+    cell = max(1, round((hidden[0].size / THUMBNAIL_PIXELS) ** 0.5))
+    thumbnails = np.array(
+        parallel_map(
+            lambda i: _residual(images[i], mean, hidden[i], cell, residuals[i]), range(count)
+        )
+    )
+    if solver is None:
+        return Components([], residuals, None)
+    coefficients, parts = _temporal_coefficients(thumbnails, solver, MIN_COMPONENT)
+    bases = _regress(residuals, [(0, 0, np.ones(hidden.shape[1:], np.float32), coefficients)])
+    if local and solver.rank is None and thumbnails[0, 0].size < hidden[0].size:
+        thumbnails -= np.tensordot(coefficients @ coefficients.T, thumbnails, 1)
+        tiles = []
+        for top, left, window in _tiles(*hidden.shape[1:]):
+            height, width = window.shape
+            part = thumbnails[
+                ..., top // cell : (top + height) // cell, left // cell : (left + width) // cell
+            ]
+            if np.square(part).mean() > LOCAL_FACTOR**2 * MIN_COMPONENT**2 / 3:
+                found = _temporal_coefficients(part, solver, LOCAL_FACTOR * MIN_COMPONENT)[0]
+                tiles.append(
+                    (top, left, window, found[:, : count // SAMPLES_PER_COMPONENT**2].copy())
+                )
+        bases += _regress(residuals, tiles)
+    return Components(bases, residuals, parts)
+
+
+def _temporal_coefficients(
+    thumbnails: Image, solver: SolverOptions, weakest: float
+) -> tuple[Pixels, Decomposition]:
+    """Return the leading right singular vectors of PCP's low-rank part, (samples, components)."""
+    count = len(thumbnails)
+    matrix = thumbnails.reshape(count, -1).T
+    lam = solver.lam or LAMBDA_FACTOR / max(matrix.shape) ** 0.5
+    parts = solve(matrix, "alm", SolverOptions(lam, None, solver.tol or TOLERANCE, solver.max_iter))
+    energies, vectors = principal_components(parts.low_rank.astype(np.float64).T)
+    strong = int(np.count_nonzero(energies > weakest**2 * matrix.size / 3))
+    rank = min(strong, count // SAMPLES_PER_COMPONENT) if solver.rank is None else solver.rank - 1
+    return np.ascontiguousarray(vectors[:, :rank], np.float32), parts
+
+
+def _regress(residuals: Image, parts: Sequence[tuple[int, int, Pixels, Pixels]]) -> list[Basis]:
+    """Return a basis for each place, window and coefficients, and take it out of the residuals."""
+    bases = []
+    for top, left, window, coefficients in parts:
+        if coefficients.size:
+            basis = Basis(top, left, window, residuals[:0], coefficients)
+            images = np.tensordot(coefficients.T, residuals[..., *basis.place], 1)
+            bases.append(basis._replace(images=images))
+
+    def subtract(index: int) -> None:
+        for each in bases:
+            weights = -each.coefficients[index]
+            _add_components(
+                each.images, weights, each.window, each.top, each.left, residuals[index]
+            )
+
+    parallel_map(subtract, range(len(residuals)))
+    return bases
+
+
+def _tiles(height: int, width: int) -> Iterator[tuple[int, int, Pixels]]:
+    """Yield each tile's top, left and window. Neighbours cross-fade over half a tile."""
+
+    def spans(length: int, count: int) -> Iterator[tuple[int, Pixels]]:
+        places = np.clip((np.arange(length) + 0.5) * count / length, 0.5, count - 0.5)
+        for centre in np.arange(count) + 0.5:
+            shares = np.clip(1.5 - 2 * np.abs(places - centre), 0, 1).astype(np.float32)
+            inside = np.flatnonzero(shares)
+            yield int(inside[0]), shares[inside]
+
+    across, down = TILES if width >= height else TILES[::-1]
+    if min(height, width) >= max(TILES):
+        for (top, rows), (left, columns) in product(spans(height, down), spans(width, across)):
+            yield top, left, np.outer(rows, columns)
+
+
+@kernel
+def _add_components(
+    components: Image, weights: Pixels, window: Pixels, top: int, left: int, out: Image
+) -> None:
+    height, width = window.shape
+    total = np.empty(width, np.float32)
+    for channel in range(3):
+        for y in range(height):
+            total[:] = 0
+            for k in range(len(weights)):
+                weight, component = weights[k], components[k, channel, y]
+                for x in range(width):
+                    total[x] += weight * component[x]
+            line, share = out[channel, top + y, left:], window[y]
+            for x in range(width):
+                line[x] += share[x] * total[x]
 
 
 @brief_kernel
@@ -91,62 +248,12 @@ def _nearest(candidates: Pixels, target: Pixels) -> int:
     return best
 
 
-@kernel
-def _add_components(mean: Pixels, components: Pixels, weights: Pixels, out: Pixels) -> None:
-    for y in range(len(out)):
-        for x in range(out.shape[1]):
-            out[y, x] = mean[y, x]
-        for k in range(len(weights)):
-            weight = weights[k]
-            for x in range(out.shape[1]):
-                out[y, x] += weight * components[k, y, x]
-
-
-@dataclass(frozen=True)
-class Components:
-    """Each sample's residual from the mean is about its row of `coefficients` times `images`."""
-
-    images: Image  # (components, 3, height, width)
-    coefficients: Pixels  # (samples, components), with orthonormal columns.
-    residuals: Image  # (samples, 3, height, width), with the hidden pixels filled in.
-    decomposition: Decomposition
-
-
-def learn_components(
-    images: Image, mean: Image, hidden: Pixels, solver: SolverOptions, gains: list[float] | None
-) -> Components:
-    """Find how the background varies where it is not `hidden`, by principal component pursuit.
-
-    With `gains`, the first component follows them, however little of the view it changes.
-    """
-    count, residuals = len(images), np.empty_like(images)
-    thumbnails = parallel_map(
-        lambda i: _residual(images[i], mean, hidden[i], residuals[i]), range(count)
-    )
-    matrix = np.array(thumbnails).reshape(count, -1).T
-    lam = solver.lam or LAMBDA_FACTOR / max(matrix.shape) ** 0.5
-    parts = solve(matrix, "alm", SolverOptions(lam, None, solver.tol or TOLERANCE, solver.max_iter))
-    energies, coefficients = principal_components(parts.low_rank.astype(np.float64).T)
-    strong = int(np.count_nonzero(energies > MIN_COMPONENT**2 * matrix.size / 3))
-    rank = min(strong, MAX_RANK, count // SAMPLES_PER_COMPONENT)
-    if solver.rank is not None:
-        rank = solver.rank - 1  # The mean is one.
-    if gains is not None:
-        first = np.subtract(gains, np.mean(gains))
-        coefficients = np.linalg.qr(np.column_stack([first, coefficients]))[0]
-        rank += solver.rank is None
-    coefficients = np.ascontiguousarray(coefficients[:, :rank], np.float32)
-    components = (coefficients.T @ residuals.reshape(count, -1)).reshape(-1, *mean.shape)
-    return Components(components, coefficients, residuals, parts)
-
-
-def _residual(image: Image, mean: Image, hidden: Pixels, out: Image) -> Image:
+def _residual(image: Image, mean: Image, hidden: Pixels, cell: int, out: Image) -> Image:
     """Overwrite `out` with the image's difference from the mean, and return a thumbnail of that.
 
     Where it is hidden, the light is taken to have changed as it did round about.
     """
     height, width = hidden.shape
-    cell = max(1, round((height * width / THUMBNAIL_PIXELS) ** 0.5))
     sums = np.zeros((5, -(-height // cell), -(-width // cell)), np.float32)
     out[...] = image
     _subtract_and_pool(out, mean, hidden, cell, sums)

@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 
 from rpca_video.background.grid import Grid, Image
+from rpca_video.background.learning import SEEN
 from rpca_video.background.registration import Motion, enlarge_motion, warp
-from rpca_video.background.visibility import SEEN
 from rpca_video.compute.jit import kernel
 from rpca_video.compute.sampling import evenly_spaced
 from rpca_video.compute.statistics import weighted_mean

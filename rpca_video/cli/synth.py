@@ -12,12 +12,14 @@ import click
 from rpca_video.cli.console import say
 from rpca_video.cli.options import PATH
 from rpca_video.errors import OutputError
+from rpca_video.options import SYNTH_TROUBLES
 
 FILES = ("clip.mp4", "background.mkv", "mask.mkv")
 EXAMPLES = """\b
 Examples:
   rpca-video synth scene
   rpca-video synth shaky --width 1280 --height 720 --shake 2 --seed 7
+  rpca-video synth storm --trouble sway --trouble rain
 """
 
 
@@ -28,6 +30,15 @@ Examples:
 @click.option("--frames", type=int, metavar="N", help="Length of the clip.")
 @click.option("--seed", type=int, metavar="N", help="The same seed gives the same scene.")
 @click.option("--shake", type=float, metavar="PIXELS", help="Camera shake; none by default.")
+@click.option(
+    "--trouble",
+    "troubles",
+    type=click.Choice(SYNTH_TROUBLES),
+    metavar="NAME",
+    multiple=True,
+    help="Draw a random scene with this, not the street; can be repeated. "
+    f"One of {', '.join(SYNTH_TROUBLES)}.",
+)
 @click.option("--overwrite", is_flag=True, help="Replace the files of an existing scene.")
 @click.option("-q", "--quiet", is_flag=True, help="Print only errors.")
 def synth(folder: Path, overwrite: bool, quiet: bool, **values: Any) -> None:

@@ -1,95 +1,103 @@
-"""Measures the contrast of a clip's moving things, and the depth of their hard shadows."""
+"""What a whole sample says about each place, before anything in it is called foreground.
+
+A road and a tree are both often unlike their background. But the road is calm between cars, and
+the lamp in a room changes with the room's light. The network is given this as context.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
 
-from rpca_video.background.learning import FitResult
-from rpca_video.background.visibility import ALIKE
-from rpca_video.compute.sampling import thinned
-from rpca_video.compute.threads import parallel_map
-from rpca_video.frames import PEDESTAL, Pixels
+from rpca_video.background.grid import Image
+from rpca_video.background.registration import Motion, enlarge_motion, warp_image
+from rpca_video.compute.jit import kernel
+from rpca_video.compute.threads import map_rows
+from rpca_video.foreground.cues import CONTRAST_STEPS
+from rpca_video.frames import Pixels
 
-SAMPLES = 12  # Contrast and shadows are the same all through a clip.
-FULL_CONTRAST = 80.0  # Levels. Stronger objects earn no further allowance.
-CONTRAST_QUANTILE = 0.85  # Of the changed pixels: above shadows and blurred outlines.
-MIN_PIXELS = 4  # An image with fewer changed pixels tells nothing.
-MIN_CONTRAST = 12.0  # Levels. Fainter changes are a codec's or a flickering lamp's.
-SCENE_SHARE = 0.45  # Of the scene's own range: its edges flicker in proportion, whatever moves.
-TEXTURE_PRIOR = 30  # Opaque pixels assumed beforehand, so that a few cannot prove a shadow.
-RATIO_BINS = 20
-SHADOW_BINS = 5  # Sun and sky light a scene evenly, so hard shadows share a narrow band of ratios.
-SHADOW_RATIOS = 0.2, 0.9  # Where that band may lie.
-MIN_SHADOW_SHARE = 0.3  # Of all changed pixels that the band must hold,
-# and how much of the ground's texture must show through it, for a band that ends at each of two
-# ratios: codecs keep less texture in deeper shade.
-MIN_TRANSPARENCY = (0.6, 0.9), (0.2, 0.8)
-MAX_SHADOW_TINT = 6.0  # Levels of chroma.
+CONTEXT = (
+    "mean difference from the plate",
+    "usual difference from the plate",  # The square of the mean root, which rare objects move less.
+    "usual change between samples",
+    "change that follows the overall light",
+    "noise",
+    "mean difference in colour",
+)
+# Levels. Fainter changes are a codec's, and stronger objects are no easier to see.
+MIN_CONTRAST, MAX_CONTRAST = 10.0, 100.0
 
 
 @dataclass(frozen=True)
 class ForegroundStats:
-    contrast: float = FULL_CONTRAST  # Levels by which moving things typically stand out.
-    black: float = 0.0  # The darkest level in the clip; haze or a sensor's offset lifts it.
-    shadow: tuple[float, float] = (0.0, 0.0)  # The brightness ratios of their hard shadows.
+    contrast: float  # Levels: half the range of the view, or of what moves in it.
+    context: Pixels  # (len(CONTEXT), rows, columns), at half the grid's size.
+
+    @classmethod
+    def of(cls, images: Image, plate: Image, gains: Sequence[float]) -> ForegroundStats:
+        """`images` are registered and normalised like `plate`, and had these gains."""
+        sums = np.zeros((len(CONTEXT), *plate.shape[1:]), np.float32)
+        light = np.log(gains, dtype=np.float32)
+        light -= light.mean()
+        rows = map_rows(partial(_sum_changes, images, plate, light, sums), plate.shape[1])
+        peaks = np.max(rows, axis=0)
+        view = np.ptp(np.quantile(plate[0, ::4, ::4], [0.01, 0.99]))
+        contrast = float(
+            np.clip(max(view, np.quantile(peaks, 0.75)) / 2, MIN_CONTRAST, MAX_CONTRAST)
+        )
+        sums /= len(images)
+        sums[1:3] **= 2
+        sums[3::2] *= 2
+        return cls(contrast, np.array([_as_context(plane, contrast) for plane in sums]))
+
+    def with_noise(self, variance: Pixels) -> ForegroundStats:
+        context = self.context.copy()
+        context[CONTEXT.index("noise")] = _as_context(np.sqrt(variance), self.contrast)
+        return ForegroundStats(self.contrast, context)
+
+    def context_under(self, motion: Motion | None) -> Pixels:
+        """Return the context as a displaced camera saw it."""
+        return (
+            self.context
+            if motion is None
+            else warp_image(self.context, enlarge_motion(motion, 0.5))
+        )
 
 
-def measure_foreground(result: FitResult) -> ForegroundStats:
-    """Measure the pixels at which the sample does not show its background."""
-    few = thinned(len(result.images), SAMPLES)
-    images, hidden = result.images[few], (result.visible[few] <= ALIKE).view(np.uint8)
-    plate, noise = result.model.subspace.mean, result.model.noise
-    ground = plate[0]
-    black = max(float(np.quantile(images[:, 0, ::3, ::3].min(axis=(1, 2)), 0.25)), 0)
-    ground_slopes = _slopes(ground)
-
-    def measure(i: int) -> Pixels:
-        inside = cv2.erode(hidden[i], np.ones((3, 3), np.uint8))
-        change = images[i, 0] - ground
-        where = np.flatnonzero(inside & (change**2 > 9 * noise[0]))[::2]
-        seen, kept = (image.reshape(3, -1)[:, where] for image in (images[i], plate))
-        shade = np.minimum(np.abs(seen[0] + PEDESTAL) / (np.abs(kept[0]) + PEDESTAL), 1)
-        tint = np.hypot(*(seen[1:] - shade * kept[1:]))
-        shown, expected = _slopes(images[i, 0])[:, where], ground_slopes[:, where] * shade
-        products = [
-            (a * b).sum(axis=0)
-            for a, b in ((shown, expected), (shown, shown), (expected, expected))
-        ]
-        return np.stack([np.hypot(seen[0] - kept[0], 2 * tint), shade, tint, *products])
-
-    measures = parallel_map(measure, range(len(images)))
-    # Image by image, so that one huge shadow does not outweigh a small animal.
-    strengths = [
-        np.quantile(one[0], CONTRAST_QUANTILE) for one in measures if one.shape[1] >= MIN_PIXELS
-    ]
-    scene = SCENE_SHARE * np.ptp(np.quantile(ground[::4, ::4], [0.02, 0.98]))
-    moving = np.quantile(strengths, 0.75) if strengths else FULL_CONTRAST / 2
-    contrast = float(np.clip(max(moving, scene), MIN_CONTRAST, FULL_CONTRAST))
-    size, ratio, tint, both, shown, expected = np.hstack(measures)
-
-    # A dark coat or mouse also darkens evenly, but only a shadow lets the texture through.
-    grey = tint < MAX_SHADOW_TINT
-    counts, edges = np.histogram(ratio[grey], RATIO_BINS, (0, 1))
-    first, last = (round(limit * RATIO_BINS) for limit in SHADOW_RATIOS)
-    bands = np.convolve(counts[first:last], np.ones(SHADOW_BINS), "valid")
-    low, high = edges[first + bands.argmax() + np.array([0, SHADOW_BINS])]
-    textured = grey & (ratio > low) & (ratio < high) & (expected > 1) & (shown < 4 * expected + 4)
-    transparency = (both[textured] / expected[textured]).sum() / (textured.sum() + TEXTURE_PRIOR)
-    if bands.max() > MIN_SHADOW_SHARE * len(size) and transparency > np.interp(
-        high, *MIN_TRANSPARENCY
-    ):
-        return ForegroundStats(contrast, black, (float(low), float(high)))
-    return ForegroundStats(contrast, black)
+def _as_context(plane: Pixels, contrast: float) -> Pixels:
+    height, width = plane.shape
+    even = cv2.copyMakeBorder(plane, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+    half = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    half *= 2 * CONTRAST_STEPS / contrast
+    return np.asarray(half / np.sqrt(1 + np.abs(half)))
 
 
-def _slopes(plane: Pixels) -> Pixels:
-    """Return the gradient, (2, pixels), of the detail that survives compression."""
-    return np.stack(
-        [
-            d.ravel()
-            for d in (cv2.Sobel(plane, -1, dx, 1 - dx, ksize=5, scale=1 / 64) for dx in (0, 1))
-        ]
-    )
+@kernel
+def _sum_changes(
+    images: Image, plate: Image, light: Pixels, sums: Pixels, top: int, bottom: int
+) -> Pixels:
+    """Add up the context, but for the noise; return each image's greatest difference."""
+    peaks, width = np.zeros(len(images), np.int32), plate.shape[2]
+    for y in range(top, bottom):
+        mean, usual, step, lit = sums[0, y], sums[1, y], sums[2, y], sums[3, y]
+        for i in range(len(images)):
+            seen, before, kept = images[i, 0, y], images[max(i - 1, 0), 0, y], plate[0, y]
+            peak, gain = peaks[i], light[i]
+            for x in range(width):
+                peak = max(peak, np.int32(abs(seen[x] - kept[x])))
+            peaks[i] = peak
+            for x in range(width):
+                mean[x] += abs(seen[x] - kept[x])
+                usual[x] += np.sqrt(abs(seen[x] - kept[x]))
+            for x in range(width):
+                step[x] += np.sqrt(abs(seen[x] - before[x]))
+                lit[x] += gain * (seen[x] - kept[x])
+            for channel in (1, 2):
+                seen, kept, colour = images[i, channel, y], plate[channel, y], sums[5, y]
+                for x in range(width):
+                    colour[x] += abs(seen[x] - kept[x])
+    return peaks

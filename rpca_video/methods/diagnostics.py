@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from rpca_video.background.learning import FitResult, PreparedSample
 from rpca_video.compute.sampling import evenly_spaced
 from rpca_video.frames import Layout, Pixels, luma
 from rpca_video.scenes.signature import SIZE, shift_tolerant_similarity, signature_of
@@ -17,6 +18,11 @@ PAIRS = 6  # Of frames half a clip apart.
 FIXED_SIMILARITY, QUANTILE = 0.27, 0.7
 MIN_DETAIL = 1.0  # Levels between neighbouring cells. A view with less is only a sensor's noise.
 MAX_FOREGROUND = 0.35  # Of all pixels. Two people who fill the view reach 0.3.
+
+# Of the pixels that are no foreground, the share that may differ from their background. Choppy
+# water in half of the view leaves a tenth.
+MAX_UNEXPLAINED = 0.15
+CHANGING_LIGHT = 1.5  # The ratio of a sample's brighter gains to its dimmer ones.
 
 CAMERA_MOVES = (
     "the camera seems to pan, zoom or travel, so there is no fixed background;"
@@ -31,6 +37,20 @@ CROWDED = (
 def crowding(foreground_share: float, warnings: Sequence[str]) -> list[str]:
     """Warn if too much of a clip was foreground, unless `warnings` already say why."""
     return [CROWDED] if foreground_share > MAX_FOREGROUND and CAMERA_MOVES not in warnings else []
+
+
+def misfit(sample: PreparedSample, result: FitResult) -> list[str]:
+    """Warn if the background model does not explain its own sample, and name the likely cause."""
+    if result.unexplained <= MAX_UNEXPLAINED:
+        return []
+    dim, bright = np.quantile(sample.gains, [0.1, 0.9])
+    if sample.shaky:
+        cause = "the camera moves more than can be undone; choose a steady part"
+    elif bright > CHANGING_LIGHT * dim:
+        cause = "the light changes in too many ways; separate shorter parts, or try --scenes"
+    else:
+        cause = "leaves, water or a crowd keep moving; give --ignore or --background"
+    return [f"much of the view fits no background, so objects may be missed; probably {cause}"]
 
 
 def camera_moves(frames: Sequence[Pixels], layout: Layout) -> bool:

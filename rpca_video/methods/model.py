@@ -9,21 +9,23 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
 from rpca_video.background.grid import Grid, Image
-from rpca_video.background.learning import FitResult, learn
+from rpca_video.background.learning import FitResult, PreparedSample, fit_background
 from rpca_video.background.model import BackgroundModel, Fit
-from rpca_video.background.upsampling import PlateFrame, Upsampler, upsample_weights, warp_frame
-from rpca_video.compute.threads import map_ahead
-from rpca_video.foreground import segment
-from rpca_video.foreground.statistics import ForegroundStats, measure_foreground
+from rpca_video.background.upsampling import PlateFrame, Upsampler
+from rpca_video.compute.threads import parallel_map
+from rpca_video.foreground import score_pixels
+from rpca_video.foreground.statistics import ForegroundStats
 from rpca_video.foreground.upsampling import upsample_mask
-from rpca_video.frames import FLOAT32, PEDESTAL, Layout, Mask, Pixels
+from rpca_video.frames import FLOAT32, Layout, Mask, Pixels
 from rpca_video.options import SolverOptions
 
+ROUNDS = 2  # Of the mask and the background. A third changes next to nothing.
+SUSPECT_ODDS = -1.0  # Log-odds from which a pixel is left out of the background.
 MAX_GRAIN = 4.0  # Levels of sensor noise on the grid; more would hide faint objects.
 MIN_GRAINY_PIXELS = 40_000  # A smaller grid is not made coarser, or small objects would vanish.
 
@@ -37,60 +39,48 @@ class MaskOptions:
     unrounded: bool = False
 
 
-class Patch(NamedTuple):
-    """What the background is known to be in one region."""
-
-    region: Pixels  # 0 or 1 on the grid, as uint8.
-    frame: Pixels  # Shows it, in the plate's illumination and position.
-
-
 @dataclass(frozen=True)
 class SceneModel:
     background: BackgroundModel
     foreground: ForegroundStats
     upsampler: Upsampler
 
+    @classmethod
+    def from_picture(cls, grid: Grid, image: Image, pixels: Pixels) -> SceneModel:
+        """Return the model whose only background is one frame, given also its working image."""
+        background = BackgroundModel.from_picture(image)
+        stats = ForegroundStats.of(image[None], image, [1.0]).with_noise(background.noise[0])
+        return cls(background, stats, Upsampler(grid, pixels))
+
     @property
     def grid(self) -> Grid:
         return self.upsampler.grid
 
-    def separate(self, pixels: Pixels, options: MaskOptions) -> tuple[Pixels, Mask]:
-        """Return a frame's background and mask."""
-        image = self.grid.reduce(pixels)
-        fit = self.background.fit(image)
-        return self.upsample(pixels, fit, self.segment(image, fit, options.sensitivity), options)
+    def score(self, image: Image, fit: Fit, sensitivity: float = 1.0) -> Pixels:
+        """Return each pixel's log-odds of being foreground, on the grid."""
+        return score_pixels(image, fit, self.background.noise_of(fit), self.foreground, sensitivity)
 
     def segment(self, image: Image, fit: Fit, sensitivity: float = 1.0) -> Pixels:
         """Return 1 for foreground and 0 for background on the grid, as uint8."""
-        return segment(image, fit, self.background.noise_of(fit), self.foreground, sensitivity)
+        return np.asarray(self.score(image, fit, sensitivity) > 0).view(np.uint8)
 
     def upsample(
         self, pixels: Pixels, fit: Fit, small: Pixels, options: MaskOptions
     ) -> tuple[Pixels, Mask]:
         """Return a frame's background and mask, given both on the grid."""
-        dtype = FLOAT32 if options.unrounded else self.grid.layout.dtype
-        background = self.upsampler.render(fit.background, fit.motion, dtype)
-        mask = upsample_mask(self.grid, small, pixels, background)
+        render, dtype = partial(self.upsampler.render, fit.background, fit.motion), pixels.dtype
+        unrounded = options.unrounded and dtype != FLOAT32
+        # The outline is always placed by the rounded background, so that outputs do not change it.
+        needed = not unrounded or (self.grid.factor > 1 and small.any())
+        rounded = render(dtype) if needed else pixels
+        mask = upsample_mask(self.grid, small, pixels, rounded)
+        background = render(FLOAT32) if unrounded else rounded
         return background, mask if options.ignore is None else mask > options.ignore
 
-    def normalise(self, pixels: Pixels) -> Pixels:
-        """Return a frame, objects and all, in the plate's illumination and position."""
-        grid = self.grid
-        fit = self.background.fit(grid.reduce(pixels))
-        if fit.motion is not None:
-            pixels = warp_frame(grid, pixels, fit.motion, inverse=True)
-        image, usual = grid.reduce(pixels), self.background.subspace.usual()
-        gain = (np.maximum(usual[0], 0) + PEDESTAL) / (np.maximum(fit.background[0], 0) + PEDESTAL)
-        relit = usual + gain * (image - fit.background)
-        return Upsampler(grid, pixels).render(relit, None, grid.layout.dtype)
-
-    def plate(self, patches: Sequence[Patch] = ()) -> Pixels:
+    def plate(self) -> Pixels:
         """Return the empty scene in its usual illumination, as a frame."""
-        grid = self.grid
-        plate = self.upsampler.render(self.background.subspace.usual(), None, grid.layout.dtype)
-        for region, frame in patches:
-            plate = np.where(upsample_weights(grid, region), frame, plate)
-        return plate
+        usual = self.background.subspace.usual()
+        return self.upsampler.render(usual, None, self.grid.layout.dtype)
 
 
 def grid_for(layout: Layout, frames: Sequence[Pixels]) -> Grid:
@@ -109,21 +99,34 @@ def grid_for(layout: Layout, frames: Sequence[Pixels]) -> Grid:
 
 
 def learn_scene(
-    grid: Grid, frames: Sequence[Pixels], solver: SolverOptions, empty: Sequence[Pixels] = ()
+    grid: Grid,
+    sample: PreparedSample,
+    frames: Sequence[Pixels | None],
+    solver: SolverOptions,
+    rounds: int,
+    earlier: Upsampler | None = None,
 ) -> tuple[SceneModel, FitResult]:
-    """Learn from frames in time order, and from any that are known to show the empty scene."""
-    frames = [*frames, *empty]
-    result = learn(map_ahead(grid.reduce, frames), solver, len(empty))
-    return scene_model(grid, result, frames), result
+    """Alternate between the sample's background and its masks.
 
-
-def scene_model(
-    grid: Grid, result: FitResult, frames: Sequence[Pixels | None], earlier: Upsampler | None = None
-) -> SceneModel:
-    """`frames` are the full-size frames of the result's sample, as far as they were kept."""
-    samples = zip(frames, result.motions, result.visible, strict=True)
+    `frames` are the sample's full-size frames, as far as they were kept.
+    """
+    stats = ForegroundStats.of(sample.images, sample.initial.plate, sample.gains)
+    result = fit_background(sample, sample.differing, None)
+    for left in range(rounds, 0, -1):
+        find = partial(_find_objects, sample, result, stats.with_noise(result.model.noise[0]))
+        masks = np.array(parallel_map(find, range(len(sample.images))))
+        result = fit_background(sample, masks, solver, local=left == 1)
+    views = zip(sample.of_images(frames), sample.motions, result.visible, strict=True)
     detailed = [
-        PlateFrame(pixels, motion, seen) for pixels, motion, seen in samples if pixels is not None
+        PlateFrame(pixels, motion, seen) for pixels, motion, seen in views if pixels is not None
     ]
-    upsampler = Upsampler.from_frames(grid, result.model.subspace.mean, detailed, earlier)
-    return SceneModel(result.model, measure_foreground(result), upsampler)
+    upsampler = Upsampler.from_frames(grid, result.subspace.mean, detailed, earlier)
+    return SceneModel(result.model, stats.with_noise(result.model.noise[0]), upsampler), result
+
+
+def _find_objects(
+    sample: PreparedSample, result: FitResult, stats: ForegroundStats, index: int
+) -> Pixels:
+    fit = Fit(result.subspace.of_sample(index), None, 1.0, misaligned=False)
+    odds = score_pixels(sample.images[index], fit, result.model.noise, stats)
+    return np.asarray(odds > SUSPECT_ODDS).view(np.uint8)

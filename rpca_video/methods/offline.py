@@ -8,26 +8,33 @@ is also read to label its frames and to sample each scene.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice, pairwise
-from typing import NamedTuple
+from itertools import chain, islice, pairwise
+from typing import NamedTuple, TypeVar
 
 import cv2
 import numpy as np
 
-from rpca_video.background.boundary import mark_regions
-from rpca_video.background.grid import Grid, square
-from rpca_video.background.learning import FitResult, learning_bytes
+from rpca_video.background.boundary import draw_regions, score_boundaries
+from rpca_video.background.grid import Grid, Image, repeats, square
+from rpca_video.background.learning import (
+    MARGIN,
+    FitResult,
+    PreparedSample,
+    learning_bytes,
+    prepare,
+)
+from rpca_video.background.model import Fit
 from rpca_video.background.normalisation import RangeNormaliser
-from rpca_video.background.visibility import MARGIN
 from rpca_video.compute.limits import default_memory
 from rpca_video.compute.sampling import take_sample
 from rpca_video.compute.threads import batch_size, map_ahead, parallel_map
-from rpca_video.frames import Frame, Pixels
+from rpca_video.foreground.tracks import Regions, with_later_frames
+from rpca_video.frames import Frame, Layout, Pixels
 from rpca_video.methods import diagnostics
 from rpca_video.methods.method import Method
-from rpca_video.methods.model import MaskOptions, Patch, SceneModel, grid_for, learn_scene
+from rpca_video.methods.model import ROUNDS, MaskOptions, SceneModel, grid_for, learn_scene
 from rpca_video.methods.sampling import (
     FEWEST_HELD,
     SAMPLE_FRAMES,
@@ -41,6 +48,9 @@ from rpca_video.missing.restoration import restore_offline
 from rpca_video.options import SeparationOptions
 from rpca_video.scenes.segmentation import SceneSearch
 from rpca_video.steps import SceneSegment, SolverStats, Step, Summary, Task
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 # Smaller frames are mostly Python's work, and threads would only hand its lock to and fro.
 MIN_PARALLEL_PIXELS = 30_000
@@ -75,24 +85,43 @@ class OfflineMethod(Method):
         return restore_offline(self._task, self._separate_complete, sample)
 
     def _separate_complete(self, task: Task) -> Iterator[Step]:
+        self._planner = Planner(task, self._options)
+        frames = task.clip.frames()
+        for interval in self._planner.intervals():
+            yield from self._separate_interval(task, interval, islice(frames, interval.length))
+
+    def _separate_interval(
+        self, task: Task, interval: _Interval, frames: Iterator[Frame]
+    ) -> Iterator[Step]:
+        """Score frames on the pool, link their regions in order, and upsample on the pool."""
+        layout, model, normaliser = task.clip.layout, interval.model, self._planner.normaliser
         options = MaskOptions(self._options.sensitivity, task.ignore, task.unrounded)
-        layout = task.clip.layout
-        apply = map_ahead if layout.width * layout.height >= MIN_PARALLEL_PIXELS else map
-        self._planner = planner = Planner(task, self._options)
 
-        def separate(interval: _Interval, batch: Sequence[Frame]) -> list[Step]:
-            steps = []
-            for frame in batch:
-                found = interval.model.separate(planner.normaliser.normalise(frame.pixels), options)
-                background, mask = planner.normaliser.restore(frame.pixels, *found)
-                steps.append(Step(frame, background, mask, scene=interval.scene))
-            return steps
+        def detect(frame: Frame) -> _Detection:
+            pixels = normaliser.normalise(frame.pixels)
+            image = model.grid.reduce(pixels)
+            fit = model.background.fit(image)
+            regions = Regions.of(model.score(image, fit, options.sensitivity))
+            return _Detection(frame, pixels, image, fit, regions)
 
-        frames, size = task.clip.frames(), batch_size(layout.width, layout.height)
-        for interval in planner.intervals():
-            batches = _batches(islice(frames, interval.length), size)
-            for steps in apply(partial(separate, interval), batches):
-                yield from steps
+        def judged(detections: Iterable[_Detection]) -> Iterator[tuple[_Detection, Pixels]]:
+            for detection, tracker, age in with_later_frames(_marking_repeats(detections)):
+                yield detection, tracker.shifts(age)
+
+        def finish(verdict: tuple[_Detection, Pixels]) -> Step:
+            (frame, pixels, _, fit, regions), shifts = verdict
+            found = model.upsample(pixels, fit, regions.mask(shifts), options)
+            return Step(frame, *normaliser.restore(frame.pixels, *found), scene=interval.scene)
+
+        return _in_batches(finish, judged(_in_batches(detect, frames, layout)), layout)
+
+
+class _Detection(NamedTuple):
+    frame: Frame
+    pixels: Pixels  # With their range normalised.
+    image: Image
+    fit: Fit
+    regions: Regions
 
 
 class _Interval(NamedTuple):
@@ -171,18 +200,27 @@ class Planner:
         """Learn a model for each arrangement of static objects; return the longest one's plate."""
         frames, total = _load(sample), self._segments[-1].stop
         empty = [self.normaliser.normalise(pixels) for pixels in empty]
-        if diagnostics.camera_moves(frames, self._clip.layout):
-            self._warnings.append(diagnostics.CAMERA_MOVES)
-        bare, result = self._learn(grid_for(self._clip.layout, frames), frames, empty)
-        objects = [] if empty else find_static_objects(sample, bare, result)
-        del result
+        moves = diagnostics.camera_moves(frames, self._clip.layout)
+        grid, frames = grid_for(self._clip.layout, frames), [*frames, *empty]
+        prepared = prepare(map_ahead(grid.reduce, frames), len(empty))
+        bare, result = self._learn(grid, prepared, frames)
+        self._warnings += (
+            [diagnostics.CAMERA_MOVES] if moves else diagnostics.misfit(prepared, result)
+        )
+        objects = []
+        if not empty and self._options.absorb is None:  # That decides the matter frame by frame.
+            objects = find_static_objects(sample, prepared, bare, result.visible)
         changes = {int(min(at, total)) for each in objects for at in (each.start, each.stop)}
         arrangements = self._arrangements[scene] = []
         for start, stop in pairwise(sorted(changes | {0, total})):
-            present = [each for each in objects if each.start <= start < each.stop]
-            patches = [Patch(each.region, bare.normalise(each.frame.pixels)) for each in present]
+            present = [
+                (each.region, each.image) for each in objects if each.start <= start < each.stop
+            ]
+            model = (
+                self._learn(grid, prepared.knowing(present), frames, bare)[0] if present else bare
+            )
             arrangements.append(_Arrangement(start, stop, len(self._models)))
-            self._models.append(self._relearn(bare, frames, patches) if patches else bare)
+            self._models.append(model)
         own = [segment for segment in self._segments if segment.scene == scene]
         longest = max(arrangements, key=lambda each: sum(len(each.within(part)) for part in own))
         return self.normaliser.restore_plate(self._models[longest.model].plate())
@@ -190,28 +228,29 @@ class Planner:
     def _learn_interval(self, interval: Iterable[Frame], whole: SceneModel) -> SceneModel:
         """People who stand still during an interval are masked out before its model is learned."""
         frames = _load(take_sample(interval, self._held, SAMPLE_FRAMES))
-        model, _ = self._learn(whole.grid, frames, [])
-        image = model.background.subspace.usual()
-        fit = whole.background.fit(image)
-        found = whole.segment(image, fit)
-        resting = mark_regions(image, fit.seen(), found, lambda score: score < -CLEAR_OUTLINE)
-        if resting is None:
-            return model
-        behind = whole.upsampler.render(fit.background, fit.motion, whole.grid.layout.dtype)
-        return self._relearn(
-            model, frames, [Patch(cv2.dilate(resting, square(2 * MARGIN)), behind)]
+        sample = prepare(map_ahead(whole.grid.reduce, frames))
+        plate = sample.initial.plate
+        fit = whole.background.fit(plate)
+        found = score_boundaries(plate, fit.seen(), whole.segment(plate, fit))
+        resting = draw_regions(
+            [each for each in found if each.score < -CLEAR_OUTLINE], plate.shape[1:]
         )
-
-    def _relearn(
-        self, model: SceneModel, frames: Sequence[Pixels], patches: Sequence[Patch]
-    ) -> SceneModel:
-        return self._learn(model.grid, frames, [model.plate(patches)])[0]
+        if resting is not None:
+            sample = sample.knowing([(cv2.dilate(resting, square(2 * MARGIN)), fit.seen())])
+        return self._learn(whole.grid, sample, frames, whole)[0]
 
     def _learn(
-        self, grid: Grid, frames: Sequence[Pixels], empty: Sequence[Pixels]
+        self,
+        grid: Grid,
+        sample: PreparedSample,
+        frames: Sequence[Pixels],
+        earlier: SceneModel | None = None,
     ) -> tuple[SceneModel, FitResult]:
-        model, result = learn_scene(grid, frames, self._options.solver, empty)
-        self._solver = self._solver.including(result.decomposition, result.model.subspace.rank)
+        """`earlier` lends its detail to the places that no frame shows."""
+        upsampler = earlier.upsampler if earlier else None
+        model, result = learn_scene(grid, sample, frames, self._options.solver, ROUNDS, upsampler)
+        if result.decomposition:
+            self._solver = self._solver.including(result.decomposition, result.subspace.rank)
         return model, result
 
 
@@ -219,6 +258,21 @@ def _load(sample: Sequence[Frame]) -> list[Pixels]:
     return parallel_map(lambda frame: frame.pixels, sample)
 
 
-def _batches(frames: Iterator[Frame], size: int) -> Iterator[list[Frame]]:
-    while batch := list(islice(frames, size)):
-        yield batch
+def _marking_repeats(
+    detections: Iterable[_Detection],
+) -> Iterator[tuple[_Detection, Regions, bool]]:
+    """A frame that repeats another gets its regions, so that the two share one verdict."""
+    first = None
+    for detection in detections:
+        repeated = first is not None and repeats(detection.image, first.image)
+        first = first if first and repeated else detection
+        yield detection._replace(regions=first.regions), first.regions, repeated
+
+
+def _in_batches(work: Callable[[T], R], items: Iterator[T], layout: Layout) -> Iterator[R]:
+    """Like `map_ahead`, with enough frames at a time to be worth another thread."""
+    if layout.width * layout.height < MIN_PARALLEL_PIXELS:
+        return map(work, items)
+    size = batch_size(layout.width, layout.height)
+    batches = iter(lambda: list(islice(items, size)), [])
+    return chain.from_iterable(map_ahead(lambda batch: list(map(work, batch)), batches))

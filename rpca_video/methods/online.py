@@ -11,20 +11,20 @@ from functools import partial
 import cv2
 import numpy as np
 
-from rpca_video.background.grid import MIN_PICTURE_PIXELS, Grid, Image, square
-from rpca_video.background.learning import learn
-from rpca_video.background.model import BackgroundModel, Fit, find_ghosts, without_ghosts
+from rpca_video.background.grid import MIN_PICTURE_PIXELS, Grid, Image, repeats, square
+from rpca_video.background.learning import MARGIN, prepare
+from rpca_video.background.model import Fit, find_ghosts, without_ghosts
 from rpca_video.background.normalisation import RangeNormaliser
 from rpca_video.background.projection import learn_projection
 from rpca_video.background.upsampling import Upsampler, upsample_weights
-from rpca_video.background.visibility import MARGIN
 from rpca_video.compute.limits import reuse_freed_memory
 from rpca_video.compute.threads import BackgroundCall
 from rpca_video.foreground.statistics import ForegroundStats
-from rpca_video.frames import FLOAT32, Frame, Mask, Pixels, to_layout_type
+from rpca_video.foreground.tracks import Regions, Tracker
+from rpca_video.frames import FLOAT32, Frame, Mask, Pixels
 from rpca_video.methods.history import ChangeDetector, Sample, Window
 from rpca_video.methods.method import Method
-from rpca_video.methods.model import MaskOptions, SceneModel, scene_model
+from rpca_video.methods.model import MaskOptions, SceneModel, learn_scene
 from rpca_video.methods.sampling import empty_frames
 from rpca_video.missing.lost_frames import bridge_lost_frames
 from rpca_video.missing.restoration import OnlineRestorer
@@ -37,6 +37,7 @@ MIN_GRID_PIXELS = 5000  # However little memory there is.
 BYTES_PER_GRID_PIXEL = 1500  # The window, and a refresh's copy of it with its work space.
 SAMPLES, VECTOR_SAMPLES = 32, 200  # In the window. Vectors are cheap, and PCP needs many.
 FIRST_REFRESH = 6  # Frames. From there the interval doubles up to the usual one.
+ROUNDS = 1  # Of the mask and the background in a refresh.
 DELAY = 0.75  # Of the interval: when a refresh takes effect, if results are to repeat.
 GHOST_INTERVAL = 4  # Frames between looks for places that an object in the model has left.
 
@@ -84,6 +85,9 @@ class OnlineModel:
         self._empty_scene: Sequence[Pixels] = empty_frames(task.empty_scene)
         self._restorer, self._solver = OnlineRestorer(self.layout), SolverStats()
         self._normaliser: RangeNormaliser | None = None
+        self._scene: SceneModel
+        self._changes = ChangeDetector()
+        self._last: tuple[Image, Fit, Pixels] | None = None  # For a frame that repeats it.
         self._unconfirmed: Pixels | None = None  # The one frame that the range is known from.
         self._pending: BackgroundCall[tuple[SceneModel, Decomposition]] | None = None
         self._due = self._number = self.refreshes = self._early_refreshes = 0
@@ -139,13 +143,15 @@ class OnlineModel:
             Sample(self._number, self._grid.reduce(each), each)
             for each in map(self._normaliser.normalise, [*self._empty_scene, first])
         )
-        self._start(self._empty[0] if self._empty else start, ForegroundStats())
+        self._start(self._empty[0] if self._empty else start)
         if first is not pixels:
             self._separate(self._normaliser.normalise(first))
         return self._normaliser
 
     def _separate(self, pixels: Pixels) -> tuple[Pixels, Mask]:
         image = self._grid.reduce(pixels)
+        if self._last is not None and repeats(image, self._last[0]):
+            return self._scene.upsample(pixels, *self._last[1:], self._mask_options)
         if self._pending and (self._pending.done() if self._live else self._number >= self._due):
             self._scene, parts = self._pending.result()
             self._solver = self._solver.including(parts, self._scene.background.subspace.rank)
@@ -153,47 +159,50 @@ class OnlineModel:
             self._may_have_ghosts = True
 
         fit, small = self._fit(image)
+        self._last = None if self._tiny else (image, fit, small)
         background, mask = self._scene.upsample(pixels, fit, small, self._mask_options)
         self._number += 1
         if not self._projects:  # The paper's method only refreshes on schedule.
             self._changes.watch(image, fit, small)
         objects = self._changes.new_view()
         if objects is not None:
-            self._start_over(pixels, background, objects)
+            self._start_over(pixels, fit, objects)
         else:
             self._schedule_refresh(image, pixels)
         return background, mask
 
     def _fit(self, image: Image) -> tuple[Fit, Pixels]:
         fit = self._scene.background.fit(image)
-        small = self._scene.segment(image, fit, self._options.sensitivity)
         due = self._may_have_ghosts or self._number % GHOST_INTERVAL == 0
         if due and not (self._projects or self._empty):
             self._may_have_ghosts = False
-            ghosts = find_ghosts(image, fit, small)
+            ghosts = find_ghosts(image, fit, self._scene.background.noise_of(fit))
             if ghosts is not None:
                 mended = without_ghosts(self._scene.background, image, fit, ghosts)
-                self._scene = replace(self._scene, background=mended)
-                fit, small = mended.fit(image), small & ~ghosts
-        return fit, small
+                self._scene, fit = replace(self._scene, background=mended), mended.fit(image)
+        regions = Regions.of(self._scene.score(image, fit, self._options.sensitivity))
+        self._tracker.add(regions)
+        return fit, regions.mask(self._tracker.shifts() * (not self._tiny))
 
-    def _start(self, first: Sample, stats: ForegroundStats) -> None:
+    def _start(self, first: Sample) -> None:
         """Take one picture as the background, until there are enough to learn from."""
         assert first.pixels is not None
-        background = BackgroundModel.from_picture(first.image)
-        self._scene = SceneModel(background, stats, Upsampler(self._grid, first.pixels))
+        self._scene = SceneModel.from_picture(self._grid, first.image, first.pixels)
         length = self._options.window or DEFAULT_WINDOW
         self._window = Window(length, VECTOR_SAMPLES if self._tiny else SAMPLES)
         self._changes, self._may_have_ghosts, self._pending = ChangeDetector(), False, None
+        self._tracker = Tracker()
+        self._last = None
         self._began, self._next = self._number, self._number + min(FIRST_REFRESH, self._interval)
 
-    def _start_over(self, pixels: Pixels, background: Pixels, objects: Pixels) -> None:
+    def _start_over(self, pixels: Pixels, fit: Fit, objects: Pixels) -> None:
         """Forget the old view, except for what it shows behind the objects that are there."""
         covered = upsample_weights(self._grid, cv2.dilate(objects, square(MARGIN)))
-        scene = np.where(covered, to_layout_type(background, self._grid.layout), pixels)
+        behind = self._scene.upsampler.render(fit.background, fit.motion, pixels.dtype)
+        scene = np.where(covered, behind, pixels)
         first = Sample(self._number - 1, self._grid.reduce(scene), scene)
         self._empty, self._empty_scene = [], ()
-        self._start(first, self._scene.foreground)
+        self._start(first)
         self._window.offer(first.number, first.image, scene)
         self._early_refreshes += 1
 
@@ -217,9 +226,11 @@ class OnlineModel:
 def _learn(
     samples: list[Sample], options: SeparationOptions, earlier: Upsampler, empty: int
 ) -> tuple[SceneModel, Decomposition]:
-    result = learn([sample.image for sample in samples], options.solver, empty)
+    prepared = prepare([sample.image for sample in samples], empty)
     frames = [sample.pixels for sample in samples]
-    return scene_model(earlier.grid, result, frames, earlier), result.decomposition
+    model, result = learn_scene(earlier.grid, prepared, frames, options.solver, ROUNDS, earlier)
+    assert result.decomposition is not None
+    return model, result.decomposition
 
 
 def _project(
@@ -227,4 +238,5 @@ def _project(
 ) -> tuple[SceneModel, Decomposition]:
     images = np.array([sample.image for sample in samples])
     model, parts = learn_projection(images, options.solver, options.projection != "least-squares")
-    return SceneModel(model, ForegroundStats(), earlier), parts
+    stats = ForegroundStats.of(images, model.subspace.mean, [1.0] * len(images))
+    return SceneModel(model, stats.with_noise(model.noise[0]), earlier), parts

@@ -7,15 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import numpy as np
 
 from rpca_video.background.grid import Image
 from rpca_video.background.initialisation import InitialBackground
-from rpca_video.background.learning import FitResult
-from rpca_video.background.visibility import SEEN
+from rpca_video.background.learning import ALIKE, PreparedSample
 from rpca_video.frames import Frame, Pixels
 from rpca_video.methods.model import SceneModel
 
@@ -34,63 +33,56 @@ class StaticObject:
     """A thing that belongs to the background from frame `start` up to, not including, `stop`."""
 
     region: Pixels  # 0 or 1 on the grid, as uint8.
-    frame: Frame  # One that shows it.
+    image: Image  # One of the sample that shows it.
     start: float
     stop: float
 
 
 def find_static_objects(
-    sample: Sequence[Frame], model: SceneModel, result: FitResult
+    frames: Sequence[Frame], sample: PreparedSample, model: SceneModel, visible: Pixels
 ) -> list[StaticObject]:
     """Return the largest things that were put down for good, or taken away."""
+    images = [sample.images[i] for i in sample.indices]
+    hidden = (visible <= ALIKE)[sample.indices]
+    find = partial(_still_regions, model, sample.initial.tolerance)
     arrived = [
-        StaticObject(region, sample[-1], since.index, np.inf)
-        for region, since in _still_regions(sample, result.visible, model, result, ARRIVED_SECONDS)
+        StaticObject(region, images[-1], since.index, np.inf)
+        for region, since in find(frames, images, hidden, ARRIVED_SECONDS)
     ]
     seconds = ARRIVED_SECONDS if arrived else DEPARTED_SECONDS
     departed = [
-        StaticObject(region, sample[0], 0, until.index + 1)
-        for region, until in _still_regions(
-            sample[::-1], result.visible[::-1], model, result, seconds
-        )
+        StaticObject(region, images[0], 0, until.index + 1)
+        for region, until in find(frames[::-1], images[::-1], hidden[::-1], seconds)
     ]
     return sorted(arrived + departed, key=lambda each: -int(each.region.sum()))[:MAX_OBJECTS]
 
 
 def _still_regions(
-    sample: Sequence[Frame],
-    visible: Pixels,
     model: SceneModel,
-    result: FitResult,
+    tolerance: Pixels,
+    frames: Sequence[Frame],
+    images: Sequence[Image],
+    hidden: Pixels,
     seconds: float,
 ) -> Iterator[tuple[Pixels, Frame]]:
-    """Yield each thing that is still up to the sample's last frame, with its first frame."""
-    ages = np.array([float(abs(frame.time - sample[-1].time)) for frame in sample])
-    first = min(int(np.count_nonzero(ages >= seconds)) - 1, len(sample) - MIN_SAMPLES)
+    """Yield each thing that is still up to the last of the frames, with its first frame."""
+    ages = np.array([float(abs(frame.time - frames[-1].time)) for frame in frames])
+    first = min(int(np.count_nonzero(ages >= seconds)) - 1, len(frames) - MIN_SAMPLES)
     if first < 0:
         return
-
-    @cache
-    def residual(i: int) -> Image:
-        image = model.grid.reduce(sample[i].pixels)
-        return np.asarray(image - model.background.fit(image).seen())
-
-    covered = (visible[first:] < SEEN).all(axis=0).view(np.uint8)
-    count, labels = cv2.connectedComponents(covered)
+    count, labels = cv2.connectedComponents(hidden[first:].all(axis=0).view(np.uint8))
     if count == 1:
         return
-    image = model.grid.reduce(sample[-1].pixels)
-    objects = model.segment(image, model.background.fit(image)) > 0
-    last = InitialBackground(residual(len(sample) - 1), result.initial.tolerance)
-    changes = cache(lambda i: last.differs(residual(i)))
+    objects = model.segment(images[-1], model.background.fit(images[-1])) > 0
+    changes = cache(lambda i: InitialBackground(images[-1], tolerance).differs(images[i]))
     for label in np.unique(labels[objects & (labels > 0)]):
         region = labels == label
         start = first
-        while start > 0 and (visible[start - 1][region & objects] < SEEN).mean() > 1 - MAX_CHANGE:
+        while start > 0 and hidden[start - 1][region & objects].mean() > 1 - MAX_CHANGE:
             start -= 1
         still = {
-            i: changes(i)[region & objects].mean() <= MAX_CHANGE for i in range(start, len(sample))
+            i: changes(i)[region & objects].mean() <= MAX_CHANGE for i in range(start, len(frames))
         }
         start = min(i for i in still if still[i])
         if start <= first and np.mean([still[i] for i in still if i >= start]) >= MIN_STILL:
-            yield region.view(np.uint8), sample[start]
+            yield region.view(np.uint8), frames[start]

@@ -46,6 +46,7 @@ class _MovingBlock(NamedTuple):
         pixels = np.full(layout.shape, (layout.black + layout.white) / 2, layout.dtype)
         height, width = layout.height // FIRST_REFRESH, layout.width // FIRST_REFRESH
         pixels[height : 2 * height, place * width : (place + 1) * width] = layout.white
+        pixels.flat[0] = layout.white if place % 2 else layout.black  # Even in a tiny frame.
         return pixels
 
 

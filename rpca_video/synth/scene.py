@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from rpca_video.errors import OptionError, writing_to
-from rpca_video.frames import Mask, Pixels
+from rpca_video.frames import Pixels
 from rpca_video.options import require_positive
 from rpca_video.output.permissions import inherit_permissions
 from rpca_video.synth.actors import cast
 from rpca_video.synth.drawing import SCENE_HEIGHT, SHADOW_AXES, SHADOW_DEPTH, Painter, render_street
+from rpca_video.synth.troubled import LabelledFrame, TroubledScene
 from rpca_video.video import array_source, open_writer
 
 DEFAULT_WIDTH, DEFAULT_HEIGHT, DEFAULT_FRAMES = 480, 270, 200
@@ -31,14 +31,6 @@ _SIDES = range(16, 4097)  # Pixels. Below, nothing is visible; above, drawing ta
 _DRAWN_ROWS = 720  # Smaller frames are drawn at a multiple of their size, for smooth edges.
 _MOST_OVERSAMPLING = 3
 _SHAKE_HERTZ = 0.7, 1.9, 4.3  # A pole in the wind: sway with some rattle on top.
-
-
-class LabelledFrame(NamedTuple):
-    """One frame and the truth about it. Pictures are (height, width, 3) uint8 RGB."""
-
-    frame: Pixels
-    background: Pixels  # In this frame's light and camera position, without noise or actors.
-    mask: Mask  # True on the actors; their shadows are background.
 
 
 class Scene:
@@ -112,12 +104,7 @@ def make_scene(
 
     `shake` is the furthest that the camera moves each way, in pixels.
     """
-    for name, side in ("width", width), ("height", height):
-        if side not in _SIDES:
-            raise OptionError(f"{name} must be from {_SIDES[0]} to {_SIDES[-1]}, not {side!r}")
-    require_positive("frames", frames, whole=True)
-    if not isinstance(seed, Integral) or seed < 0:
-        raise OptionError(f"seed must be a whole number from 0 up, not {seed!r}")
+    _check(width, height, frames, seed)
     if not 0 <= shake <= min(width, height):
         raise OptionError(f"shake must be from 0 to {min(width, height)} pixels, not {shake!r}")
     return Scene(width, height, frames, seed, shake)
@@ -131,13 +118,22 @@ def write_scene(
     frames: int = DEFAULT_FRAMES,
     seed: int = 0,
     shake: float = 0.0,
+    troubles: Sequence[str] = (),
     on_frame: Callable[[], object] = lambda: None,
 ) -> list[Path]:
     """Write clip.mp4 and the lossless background.mkv and mask.mkv; return their paths.
 
-    Files of those names are replaced, once all three new ones are whole.
+    With `troubles` the scene is a random one, and not the street. Files of those names
+    are replaced, once all three new ones are whole.
     """
-    scene = make_scene(width=width, height=height, frames=frames, seed=seed, shake=shake)
+    scene: Scene | TroubledScene
+    if troubles:
+        _check(width, height, frames, seed)
+        if shake:
+            raise OptionError("shake applies only to the street; add --trouble shake instead")
+        scene = TroubledScene((height, width), frames, seed, troubles)
+    else:
+        scene = make_scene(width=width, height=height, frames=frames, seed=seed, shake=shake)
     if width % 2 or height % 2:  # Padding would leave the clip larger than its truth.
         raise OptionError(f"width and height must be even for H.264, not {width}×{height}")
     source = array_source(scene[0].frame[None], fps=FRAME_RATE)
@@ -161,3 +157,12 @@ def write_scene(
                 if (folder / file.name).exists():
                     inherit_permissions(file, folder / file.name)
             return [file.replace(folder / file.name) for file in drafts]
+
+
+def _check(width: int, height: int, frames: int, seed: int) -> None:
+    for name, side in ("width", width), ("height", height):
+        if side not in _SIDES:
+            raise OptionError(f"{name} must be from {_SIDES[0]} to {_SIDES[-1]}, not {side!r}")
+    require_positive("frames", frames, whole=True)
+    if not isinstance(seed, Integral) or seed < 0:
+        raise OptionError(f"seed must be a whole number from 0 up, not {seed!r}")

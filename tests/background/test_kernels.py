@@ -47,12 +47,10 @@ def test_the_weighted_mode_is_the_candidate_with_the_most_support():
 
 
 def test_noise_sums_the_visible_squares_but_for_the_largest():
-    residuals, components = np.split(10 * pictures(9, (3, 6, 7)), [7])
-    coefficients, hidden = pictures(7, (2,)), (pictures(7, (6, 7)) < 0.3).view(np.uint8)
+    residuals, hidden = 10 * pictures(7, (3, 6, 7)), (pictures(7, (6, 7)) < 0.3).view(np.uint8)
     cap, sums = np.full((6, 7), 40, np.float32), np.zeros((3, 6, 7), np.float32)
-    noise._sum_squares(residuals, components, coefficients, hidden, cap, sums, 0, 6)
-    rest = residuals - np.tensordot(coefficients, components, 1)
-    squares = np.minimum(rest**2, cap) * (1 - hidden[:, None])
+    noise._sum_squares(residuals, hidden, cap, sums, 0, 6)
+    squares = np.minimum(residuals**2, cap) * (1 - hidden[:, None])
     luma, blue, red = squares.sum(axis=0) - squares.max(axis=0)
     np.testing.assert_allclose(sums[:2], [luma, blue + red], rtol=1e-4, atol=1e-4)
 

@@ -42,7 +42,6 @@ def test_every_format_and_the_library_give_the_same_masks(command, method):
     np.testing.assert_array_equal(rv.separate(clip, method).mask, masks)
 
 
-@pytest.mark.xfail(strict=True, reason="the outline is placed by the unrounded background")
 @pytest.mark.parametrize("method", ["auto", "online"])
 def test_arrays_change_no_mask_of_frames_larger_than_the_grid(command, method):
     clip = faint_walker(zoom=4)
