@@ -22,7 +22,10 @@ MAX_SCENES = 64  # More than a camera has presets; a clip with more views is an 
 DEFAULT_FOLDER = Path("separated")
 DEFAULT_OUTPUTS = ("background", "foreground", "plate")
 
-OUTPUTS = (*DEFAULT_OUTPUTS, "mask", "residual", "cutout", "compare", "restored", "arrays", "html")
+OUTPUTS = (
+    *DEFAULT_OUTPUTS,
+    *("mask", "residual", "cutout", "compare", "restored", "arrays", "panorama", "html"),
+)
 FORMATS = ("mp4", "mkv", "png", "tiff")
 # What a stream can write: arrays and TIFF stacks are readable only once they are finished.
 LIVE_OUTPUTS = (*DEFAULT_OUTPUTS, "mask", "residual", "cutout", "compare")

@@ -15,14 +15,14 @@ from pathlib import Path
 from threading import Event
 
 from rpca_video.errors import writing_to
-from rpca_video.frames import Frame, Pixels
+from rpca_video.frames import Frame
 from rpca_video.options import OutputOptions
 from rpca_video.output.measures import Measures
 from rpca_video.output.record import FRAMES_NAME
 from rpca_video.output.report import NOTHING_WRITTEN, SegmentInfo
 from rpca_video.output.staging import flush_to_disk
 from rpca_video.output.writers import FrameTable, Outputs
-from rpca_video.steps import Step
+from rpca_video.steps import Step, Summary
 from rpca_video.video import Source
 from rpca_video.video.paths import frame_name
 
@@ -64,11 +64,12 @@ class Recording:
         source: Source,
         options: OutputOptions,
         segment: float | None,
-        plate: Callable[[], Pixels],
+        summary: Callable[[], Summary],
     ) -> None:
         self.segments: list[SegmentInfo] = []
         self.written = NOTHING_WRITTEN
-        self._folder, self._source, self._options, self._plate = folder, source, options, plate
+        self._folder, self._source, self._options = folder, source, options
+        self._summary = summary
         self._length = Fraction(str(segment)) if segment else None  # As typed: 0.1 is a tenth.
         self._segment: _OpenSegment | None = None
         self._closing: deque[Future[None]] = deque()
@@ -115,12 +116,12 @@ class Recording:
     def _end_segment(self) -> None:
         segment, self._segment = self._segment, None
         if segment is not None:
-            self._closing.append(self._threads.submit(self._finish, segment, self._plate()))
+            self._closing.append(self._threads.submit(self._finish, segment, self._summary()))
 
-    def _finish(self, segment: _OpenSegment, plate: Pixels) -> None:
+    def _finish(self, segment: _OpenSegment, summary: Summary) -> None:
         with segment.files:
             segment.outputs.close()  # Before the plate: on a full disk the videos matter more.
-            segment.outputs.finish(plate)
+            segment.outputs.finish(summary)
         segment.flusher.flush()
 
     def _keep_flushing(self) -> None:

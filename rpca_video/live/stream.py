@@ -90,9 +90,7 @@ class Stream:
         started = datetime.now().astimezone().isoformat(timespec="seconds")
         folder = new_folder(self._options.folder, self._address.label)
         self._callbacks.note(f"recording {name} in {folder}; Ctrl-C stops")
-        recording = Recording(
-            folder, source, settings.output, self._options.segment, lambda: run.summary().plate
-        )
+        recording = Recording(folder, source, settings.output, self._options.segment, run.summary)
         failure: RpcaVideoError | None = None
         try:
             with closing(recording), closing(self._feed):

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 import cv2
 import numpy as np
 
-from rpca_video.frames import Frame, Layout, Pixels, to_layout_type
+from rpca_video.frames import UINT8, Frame, Layout, Pixels, to_layout_type
 from rpca_video.steps import Step
 from rpca_video.video.colour import NEUTRAL_CHROMA
 
@@ -28,6 +28,12 @@ def residual_layout(layout: Layout) -> Layout:
 
 def compare_layout(layout: Layout) -> Layout:
     return replace(layout, width=3 * layout.width)
+
+
+def panorama_layout(panorama: Pixels, layout: Layout) -> Layout:
+    height, width = panorama.shape[:2]
+    own = Layout("rgb" if panorama.ndim == 3 else "gray", width, height, panorama.dtype)
+    return own if own.dtype == UINT8 else replace(own, black=layout.black, white=layout.white)
 
 
 def background(step: Step, layout: Layout) -> Pixels:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import ExitStack
+from copy import copy
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple, Self, TextIO
 
@@ -14,7 +16,7 @@ from rpca_video.output import pictures
 from rpca_video.output.measures import Box, Measures
 from rpca_video.output.record import FRAME_COLUMNS
 from rpca_video.output.report import NOTHING_WRITTEN, Written
-from rpca_video.steps import Step
+from rpca_video.steps import Step, Summary
 from rpca_video.video import (
     CutoutWriter,
     Source,
@@ -24,9 +26,6 @@ from rpca_video.video import (
     open_writer,
     write_still,
 )
-
-PLATE_NAME = "plate.png"
-SCENE_PLATE_NAME = "plate-{scene}.png"
 
 
 class VideoOutput(NamedTuple):
@@ -72,11 +71,13 @@ class Outputs(ExitStack):
         for feed in self._feeds:
             feed(step)
 
-    def finish(self, plate: Pixels, scene_plates: Iterable[Pixels] = ()) -> None:
-        if "plate" in self._options.write:
-            write_still(self._folder / PLATE_NAME, plate, self._source)
-            for scene, each in enumerate(scene_plates, 1):
-                write_still(self._folder / SCENE_PLATE_NAME.format(scene=scene), each, self._source)
+    def finish(self, summary: Summary) -> None:
+        """Write the stills: those of the longest scene, and of each if there are several."""
+        if {"plate", "panorama"} & set(self._options.write):
+            self._write_stills("", summary.plate, summary.panorama)
+            scenes = zip_longest(summary.scene_plates, summary.scene_panoramas)
+            for scene, (plate, panorama) in enumerate(scenes, 1):
+                self._write_stills(f"-{scene}", plate, panorama)
         self.close()
 
     @property
@@ -85,6 +86,16 @@ class Outputs(ExitStack):
             return NOTHING_WRITTEN
         warnings = [line for writer in self._writers for line in writer.warnings]
         return Written(warnings, self._writers[0].encoder)
+
+    def _write_stills(self, suffix: str, plate: Pixels, panorama: Pixels | None) -> None:
+        source = self._source
+        if "plate" in self._options.write:
+            write_still(self._folder / f"plate{suffix}.png", plate, source)
+        if "panorama" in self._options.write:
+            if panorama is not None:
+                plate, source = panorama, copy(source)
+                source.layout = pictures.panorama_layout(panorama, source.layout)
+            write_still(self._folder / f"panorama{suffix}.png", plate, source)
 
     def _open_video(self, stack: ExitStack, name: str) -> None:
         video, source = VIDEOS[name], self._source

@@ -33,7 +33,8 @@ FRAME_COPIES = Cost(10, 5)  # Times the bytes of a pixel.
 INPAINTING = Cost(90, 70)
 ENCODER = Cost(48, 14)
 QUEUED_COPIES = 6  # Of the frames that wait for each output.
-ENCODERS = {"plate": 0, "html": 0, "arrays": 0, "cutout": 2, "compare": 3}  # Others count as 1.
+# Outputs that are not listed have one encoder.
+ENCODERS = {"plate": 0, "panorama": 0, "html": 0, "arrays": 0, "cutout": 2, "compare": 3}
 
 
 class MemoryPlan(NamedTuple):

@@ -77,7 +77,7 @@ def _fill(folder: Path, job: Job, progress: Progress) -> Json:
             run.process([*sinks, thumbnails.add] if thumbnails else sinks)
             summary = run.summary()
             with usage.stage("write"):
-                outputs.finish(summary.plate, summary.scene_plates)
+                outputs.finish(summary)
         report = run.report(outputs.written).as_json()
     if thumbnails:
         from rpca_video.output.html.page import command_for, write_page  # Matplotlib is slow.
