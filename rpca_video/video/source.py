@@ -10,13 +10,23 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from rpca_video.errors import InputError
 from rpca_video.frames import Frame, Layout, Pixels
 from rpca_video.video.colour import convert, unpacked
 from rpca_video.video.readers.reader import Reader, as_rate
+from rpca_video.video.readers.sound import Soundtrack
 
 _ROUNDING = Fraction(1, 2000)  # Seconds. Matroska and users both round times to milliseconds.
+
+
+class _LeadIn(NamedTuple):
+    """What a reader passes on its way to the chosen part."""
+
+    began: Fraction  # The time of the first frame that it gave.
+    frames: int
+    ended: Fraction  # The time of the first chosen frame.
 
 
 class RgbFrame(Frame):
@@ -60,8 +70,7 @@ class Source:
         slack = min(_ROUNDING, 1 / self.frame_rate / 2)
         self._start = Fraction(float(start)) - slack  # Fraction takes no NumPy float32.
         self._stop = math.inf if duration is None else self._start + Fraction(float(duration))
-        # The time at which the reader began, and the frames from there to the chosen part.
-        self._lead_in: tuple[Fraction, int] | None = None if start else (Fraction(0), 0)
+        self._lead_in = None if start else _LeadIn(Fraction(0), 0, Fraction(0))
         self.longest_pause = max(1 / self.frame_rate, 0 if fps else reader.longest_pause)
         self.field_order = reader.field_order
         self._own = reader.layout if like is None else _levels_beside(reader, like)
@@ -85,12 +94,21 @@ class Source:
     @cached_property
     def first_number(self) -> int:
         """The place of the first frame in the whole input, counting from 1."""
-        if self._lead_in is None:
-            with closing(self.frames()) as frames:
-                next(frames)
-        assert self._lead_in is not None
-        began, passed = self._lead_in
+        began, passed, _ = self._find_lead_in()
         return self._reader.count_before(began) + passed + 1
+
+    @property
+    def first_time(self) -> Fraction:
+        """The time of the first frame in the whole input, in seconds."""
+        return self._find_lead_in().ended
+
+    @property
+    def soundtrack(self) -> Soundtrack | None:
+        """The sound that goes with the frames. A new frame rate would leave it out of step."""
+        own = self._reader.soundtrack
+        if own is None or self.live or self._retimed:
+            return None
+        return own._replace(start=self.first_time)
 
     @property
     def expected_frames(self) -> int | None:
@@ -134,7 +152,7 @@ class Source:
                 if time < self._start:
                     continue
                 if count == 0:
-                    origin, self._lead_in = time, (began, number)
+                    origin, self._lead_in = time, _LeadIn(began, number, time)
                 frame = Frame(count, time - origin, partial(self.planar._load, load))
                 yield RgbFrame(frame, load_rgb) if self._planar and load_rgb else frame
                 count, end, length = count + 1, time - origin + duration, duration
@@ -149,6 +167,13 @@ class Source:
     @property
     def _name(self) -> object:
         return self.path or "the array"
+
+    def _find_lead_in(self) -> _LeadIn:
+        if self._lead_in is None:
+            with closing(self.frames()) as frames:
+                next(frames)
+        assert self._lead_in is not None
+        return self._lead_in
 
     def _layout_like(self, other: Layout) -> Layout:
         width, height = self._own.width, self._own.height

@@ -34,6 +34,7 @@ _SIGNATURES = {
 
 IMPLAUSIBLE_RATE = 1000  # Per second. A guess this high is the container's tick.
 JOINABLE = "mpegts", "mpeg"  # Recordings in these are joined by putting their bytes end to end.
+INDEXED = "mov", "matroska"  # Where a seek lands on a key frame and keeps the timestamps.
 SMALLEST_STEP = Fraction(1, 1000)  # Seconds. Matroska cannot tell closer frames apart.
 _RESTART = Fraction(1)  # Seconds. A clock that goes back further was restarted.
 _OVERLAP = 4  # Frames. In a joinable file, going back further is a restart even within a second.

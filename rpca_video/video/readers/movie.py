@@ -20,6 +20,7 @@ from rpca_video.video.colour import FULL_LEVELS, LIMITED_LEVELS, Colour, is_full
 from rpca_video.video.geometry import FieldOrder, Orientation
 from rpca_video.video.levels import SAMPLED_FRAMES, with_estimated_levels
 from rpca_video.video.readers.container import (
+    INDEXED,
     JOINABLE,
     Timeline,
     as_fraction,
@@ -39,10 +40,10 @@ from rpca_video.video.readers.reader import (
     TimedFrame,
     check_size,
 )
+from rpca_video.video.readers.sound import Soundtrack
 
 SIZE_CHANGES = "the frame size changes; all frames are scaled like the first"
 
-_INDEXED = "mov", "matroska"  # Where a seek lands on a key frame and keeps the timestamps.
 _SEEK_MARGIN = 1  # Seconds. Indexes go by decoding time, which runs ahead of display time.
 # Skipped frames are counted by their packets. That is exact for progressive video in these codecs,
 # and in intra-only ones. Others have packets that show nothing, or one for each field.
@@ -67,7 +68,7 @@ class MovieReader(Reader):
             self._tick = as_fraction(stream.time_base) or 1 / NOMINAL_RATE
             self.frame_rate = frame_rate_of(stream)
             self._seconds = Fraction(container.duration or 0, av.time_base)
-            stated_count = stream.frames
+            stated_count, has_sound = stream.frames, bool(container.streams.audio)
             codec = stream.codec_context.codec
             aspect = as_fraction(stream.sample_aspect_ratio) or Fraction(1)
         self._decoder = Decoder(path, codec_threads(*stated_size))
@@ -80,11 +81,13 @@ class MovieReader(Reader):
                 "check that it plays, and copy or export it again"
             )
         self._origin = stamp_of(first, self._demuxer, self._tick)
+        if has_sound:
+            self.soundtrack = Soundtrack(path, self._origin or Fraction(0))
         self._first_size = first.width, first.height
         self._unpack = Unpacker(path, first, aspect, request)
         self.time_base = 1 / self.frame_rate if self._origin is None else self._tick
         countable = codec.canonical_name in _FRAME_PER_PACKET and not first.interlaced_frame
-        self._seekable = (countable or codec.intra_only) and self._demuxer in _INDEXED
+        self._seekable = (countable or codec.intra_only) and self._demuxer in INDEXED
         # An MP4's pauses fit an MP4 as they are, and the length of joined pieces means nothing.
         if self._demuxer not in ("mov", *JOINABLE):
             self.longest_pause = self._seconds

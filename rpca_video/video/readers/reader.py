@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from rpca_video.errors import InputError
 from rpca_video.frames import Layout, Pixels
 from rpca_video.video.colour import Colour
 from rpca_video.video.geometry import FieldOrder
+
+if TYPE_CHECKING:
+    from rpca_video.video.readers.sound import Soundtrack
 
 NOMINAL_RATE = Fraction(25)  # Frames per second of an input without a clock, as in FFmpeg.
 MAX_SIDE = 16384  # The most that x264 encodes.
@@ -74,6 +77,7 @@ class Reader(ABC):
     expected_frames: int | None
     colour = Colour()
     field_order: FieldOrder | None = None  # None is progressive.
+    soundtrack: Soundtrack | None = None
     longest_pause = Fraction(0)  # Seconds that two frames may be apart, where a header tells.
 
     def __init__(self) -> None:

@@ -16,14 +16,20 @@ from rpca_video.video.colour import convert, rgb8, unpacked
 from rpca_video.video.levels import WHITE_16, ContrastStretch
 from rpca_video.video.source import Source
 from rpca_video.video.writers.files import NpySink, PngSink, Prepare, TiffSink, write_png
-from rpca_video.video.writers.movie import ffv1_sink, h264_sink, prores_sink
+from rpca_video.video.writers.movie import MovieSink, ffv1_sink, h264_sink, prores_sink
 from rpca_video.video.writers.writer import ArrayWriter, CutoutWriter, FileSink, Writer
 
 _SUFFIXES = {"mp4": ".mp4", "mkv": ".mkv", "png": "", "tiff": ".tiff"}
 
 
-def open_writer(folder: Path, name: str, format: str, source: Source, layout: Layout) -> Writer:
-    """Open `name` in `folder` for frames in `layout`, with the source's clock and colours."""
+def open_writer(
+    folder: Path, name: str, format: str, source: Source, layout: Layout, *, sound: bool = False
+) -> Writer:
+    """Open `name` in `folder` for frames in `layout`, with the source's clock and colours.
+
+    A video begins with the first frame written. With `sound` it carries what the source has
+    from that frame's time to the end of the last frame.
+    """
     path = folder / (name + _SUFFIXES[format])
     sink: FileSink
     with writing_to(path):
@@ -36,6 +42,8 @@ def open_writer(folder: Path, name: str, format: str, source: Source, layout: La
             sink = PngSink(path, _converter(source, layout, _png_layout(source, layout)))
         else:
             sink = TiffSink(path, partial(_for_tiff, source=source, layout=layout))
+        if sound and isinstance(sink, MovieSink) and (soundtrack := source.soundtrack):
+            sink.add_sound(soundtrack)
     if layout.dtype.kind == "f" and format in ("mkv", "png"):
         sink.warnings.append(
             f"{format} cannot hold {source.stored_dtype.name}: {layout.black:g} to "

@@ -21,7 +21,9 @@ from rpca_video.video.colour import LIMITED_LEVELS, RGB_MATRIX, Colour, convert,
 from rpca_video.video.geometry import FieldMarker, FieldOrder
 from rpca_video.video.readers.container import file_url
 from rpca_video.video.readers.reader import MAX_SIDE
+from rpca_video.video.readers.sound import Soundtrack
 from rpca_video.video.source import Source
+from rpca_video.video.writers.sound import SoundWriter
 from rpca_video.video.writers.writer import FileSink
 
 # Ticks per second. Fewer could not keep close frames apart; with more, MP4's 32-bit frame
@@ -36,6 +38,8 @@ _LIVE_QUICKTIME = {
     "flush_packets": "1",
 }
 _LIVE_MATROSKA = {"cluster_time_limit": "1000", "flush_packets": "1"}
+# Microseconds. Where the sound ends early, the muxer would hold ten seconds of frames for it.
+_INTERLEAVING = {"max_interleave_delta": "1000000"}
 
 # No B-frames: on a still view they cost a quarter of the time and save next to nothing, and at
 # uneven frame times they make an MP4 state a wrong duration.
@@ -81,10 +85,12 @@ class MovieSink(FileSink):
         self._durations: dict[int | None, int] = {}
         self._playable_bytes = 0  # Of a live file: up to the end of its last whole fragment.
         self._torn = False
+        self._start: Fraction | None = None  # The time of the first frame, which is the file's 0.
+        self._sound: SoundWriter | None = None
 
         scales = dict.fromkeys(("movie_timescale", "video_track_timescale"), str(self._ticks))
         quicktime = {"movflags": "+faststart", **scales}
-        options = {} if path.suffix == ".mkv" else quicktime
+        options = _INTERLEAVING | ({} if path.suffix == ".mkv" else quicktime)
         if source.live:
             options |= _LIVE_MATROSKA if path.suffix == ".mkv" else _LIVE_QUICKTIME
         self._container = av.open(file_url(path), "w", container_options=options)
@@ -104,23 +110,37 @@ class MovieSink(FileSink):
             context.field_order = encoding.field_order
             context.flags |= Flags.interlaced_dct
 
+    def add_sound(self, soundtrack: Soundtrack) -> None:
+        self._sound = SoundWriter(soundtrack, self._container)
+        self.warnings += self._sound.warnings
+
     def put(self, pixels: Pixels, time: Fraction) -> None:
+        if self._start is None:
+            self._start = time
         frame = self._prepare(pixels)
         frame = self._flag_fields(frame) if self._flag_fields else frame
         self._tag(frame)
-        step = max(round(time * self._ticks) - self._left_out - self._held_at, 1)
+        step = max(round((time - self._start) * self._ticks) - self._left_out - self._held_at, 1)
         tick = self._held_at + self._fitted(step)
         frame.pts, frame.time_base = tick, Fraction(1, self._ticks)
         self._encode_held(tick - self._held_at)
         self._held, self._held_at = frame, tick
+        self._write_sound(tick)
 
     def close(self, *, complete: bool) -> None:
         if complete:
-            duration = round(self._source.last_frame_duration * self._ticks)
-            self._encode_held(self._fitted(max(1, duration)))
+            duration = self._fitted(max(1, round(self._source.last_frame_duration * self._ticks)))
+            self._encode_held(duration)
             self._encode(None)
+            self._write_sound(self._held_at + duration, last=True)
+        if self._sound:
+            self._sound.close()
         with self._whole_fragments():
             self._container.close()
+
+    def _write_sound(self, tick: int, *, last: bool = False) -> None:
+        if self._sound and self._start is not None:
+            self._sound.write(self._start, self._start + Fraction(tick, self._ticks), last=last)
 
     def _fitted(self, duration: int) -> int:
         """Return as much of a frame's duration as the file can hold."""
