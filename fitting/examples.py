@@ -158,6 +158,10 @@ def real_clip(data: Path, random: Generator, half: str) -> Clip:
     return Clip(scene, View(labels[part], (width, height), None))
 
 
+def random_clip(data: Path, random: Generator, source: str) -> Clip:
+    return drawn_clip(data, random) if source == "drawn" else real_clip(data, random, source)
+
+
 def learn(clip: Clip, random: Generator, rounds: int) -> tuple[SceneModel, int]:
     """Return a model, and the first frame that it serves."""
     length, count, first = len(clip.scene), int(random.choice([24, 32, SAMPLE_FRAMES])), 0
@@ -223,13 +227,7 @@ def main() -> None:
     with serial_blas(), serial_opencv():
         for seed in range(given.first_seed, given.first_seed + given.clips):
             random = np.random.default_rng(seed)
-            drawn = given.source == "drawn"
-            clip = (
-                drawn_clip(given.data, random)
-                if drawn
-                else real_clip(given.data, random, given.source)
-            )
-            examples += crops(clip, random, given.rounds)
+            examples += crops(random_clip(given.data, random, given.source), random, given.rounds)
     pooled, outline, labels = map(np.array, zip(*examples, strict=True))
     np.savez(given.out, pooled=pooled, outline=outline, labels=labels)
 

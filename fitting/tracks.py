@@ -1,110 +1,141 @@
-"""Add the weights of `rpca_video.foreground.tracks` to a network's, by logistic regression.
+"""Add the weights of `rpca_video.foreground.tracks` to a network's.
 
-    python -m fitting.tracks DATA WEIGHTS.npz --sources drawn a b [--network OTHER.npz]
+    python -m fitting.tracks examples DATA OUT.pkl NETWORK.npz --source drawn|a|b --clips N
+    python -m fitting.tracks fit WEIGHTS.npz EXAMPLES.pkl...
 
-A network is too sure of the footage that it was fitted on. So `--network` may name, for each
-source, weights that have not seen it.
+A network is too sure of the footage that it was fitted on, so examples come from one that has not
+seen their source. The fit maximises the mean over clips of a smooth F-measure.
 """
 
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator
-from itertools import islice
+import pickle
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.random import Generator
-from scipy.optimize import minimize
-from scipy.special import expit
 
 from benchmarks.harness import Array
-from fitting.examples import UNSCORED, Clip, drawn_clip, learn, real_clip
+from fitting.examples import UNSCORED, Clip, learn, random_clip
 from rpca_video.compute.threads import limit_threads, serial_blas, serial_opencv
 from rpca_video.foreground import network
-from rpca_video.foreground.tracks import REACH, TRACK_CUE_COUNT, Regions, Tracker
+from rpca_video.foreground.tracks import CANDIDATE_ODDS, REACH, Regions, Tracker
 from rpca_video.methods.model import ROUNDS
 
-FRAMES = 2 * REACH + 4  # In a row, from each clip.
-PIXELS = 400  # Drawn from each frame's candidates.
-SMALLEST = 30  # Pixels that a clip's frame counts as at least; otherwise each clip counts alike.
-RIDGE = 1e-3
+FRAMES = 30  # In a row, from each clip.
+BIN, BINS = 0.5, 24  # Of the log-odds, in a region's histogram.
+MOST_REGIONS = 400  # Of a clip. Those that are kept stand for the rest.
+HIDDEN = 12
+STEPS, RATE, DECAY = 400, 0.02, 1e-4
+SHARPNESS = 2.0  # Of the step that stands in for the threshold.
+PRIOR = 4.0  # Pixels a frame, so that an empty clip has a finite and gentle loss.
+RESTRAINT = 2e-3  # On the squared shift, so that it stays near 0 where examples are few.
 
 
-def examples(clip: Clip, random: Generator) -> Iterator[tuple[Array, ...]]:
-    """Yield pixels' track cues with and without later frames, log-odds, labels and weights."""
+class Example(NamedTuple):
+    """One frame."""
+
+    measures: Array
+    counts: Array  # (regions, 2, BINS): false and true pixels by their log-odds.
+    true: int  # Pixels, in regions or not.
+
+    @classmethod
+    def of(cls, regions: Regions, labels: Array) -> Example:
+        truth, odds = labels[regions.window], regions.odds[regions.window]
+        scored = (regions.labels > 0) & (truth != UNSCORED)
+        bins = np.minimum((odds[scored] - CANDIDATE_ODDS) / BIN, BINS - 1).astype(int)
+        counts = np.zeros((len(regions.measures), 2, BINS), np.float32)
+        np.add.at(counts, (regions.labels[scored] - 1, truth[scored], bins), 1)
+        return cls(regions.measures, counts, int(np.sum(labels == 1)))
+
+
+def examples(clip: Clip, random: Generator) -> Iterator[Example]:
     model, first = learn(clip, random, ROUNDS)
-    indices = range(max(first, REACH), len(clip.scene) - FRAMES + REACH)
-    scored = list(
-        islice(
-            (i for i in random.permutation(indices)[:50] if (clip.frame(i)[1] != UNSCORED).any()), 1
-        )
-    )
-    offline, causal, seen = Tracker(REACH), Tracker(), []
-    for index in range(scored[0] - REACH, scored[0] - REACH + FRAMES) if scored else ():
+    order = random.permutation(np.arange(first, len(clip.scene)))[:400]
+    scored = (i for i in order if clip.labels is None or (clip.labels[i] != UNSCORED).any())
+    stop = min(max(next(scored, 0) + FRAMES // 3, first + FRAMES), len(clip.scene))
+    for index in range(max(stop - FRAMES, first), stop):
         frame, labels = clip.frame(index)
         image = model.grid.reduce(frame)
-        regions = Regions.of(model.score(image, model.background.fit(image)))
-        offline.add(regions)
-        causal.add(regions)
-        seen.append((regions, labels, causal.cues(0)))
-        if len(seen) > 2 * REACH:
-            regions, labels, past = seen[-1 - REACH]
-            truth, odds = labels[regions.window], regions.odds[regions.window]
-            places = np.flatnonzero((regions.labels > 0) & (truth != UNSCORED))
-            if len(places):
-                drawn = random.choice(places, PIXELS)
-                own = regions.labels.take(drawn) - 1
-                weight = np.full(PIXELS, len(places) / (len(places) + SMALLEST))
-                yield (
-                    offline.cues(REACH)[own],
-                    past[own],
-                    odds.take(drawn),
-                    truth.take(drawn),
-                    weight,
-                )
+        yield Example.of(Regions.of(model.score(image, model.background.fit(image))), labels)
 
 
-def regress(cues: Array, odds: Array, truth: Array, weights: Array) -> Array:
-    weights = weights / weights.sum()
+def tracked(clip: Sequence[Example], delay: int) -> tuple[Array, Array]:
+    """Return the cues and the counts of a clip's regions."""
+    tracker, cues = Tracker(delay), []
+    for number, example in enumerate(clip):
+        tracker.add(example.measures)
+        cues += [tracker.cues(delay)] if number >= delay else []
+    cues += [tracker.cues(age) for age in reversed(range(min(delay, len(clip))))]
+    counts = np.concatenate([example.counts for example in clip])
+    sizes = counts.sum(axis=(1, 2))
+    chances = np.minimum(MOST_REGIONS * sizes / (sizes.sum() + 1), 1)
+    kept = np.random.default_rng(0).random(len(sizes)) < chances
+    return np.concatenate(cues)[kept], counts[kept] / chances[kept, None, None]
 
-    def loss(values: Array) -> tuple[float, Array]:
-        shifted = odds + cues @ values
-        entropy = weights @ (np.logaddexp(0, shifted) - truth * shifted)
-        slope = (weights * (expit(shifted) - truth)) @ cues
-        return entropy + RIDGE * values @ values, slope + 2 * RIDGE * values
 
-    start = np.zeros(TRACK_CUE_COUNT)
-    result = minimize(loss, start, jac=True)
-    print(f"cross-entropy {loss(start)[0]:.4f} -> {result.fun:.4f}", result.x.round(2))
-    return result.x
+def fit(clips: Sequence[Sequence[Example]], delay: int) -> Array:
+    """Return the weights as `Tracker.shifts` takes them."""
+    cues, counts = zip(*(tracked(clip, delay) for clip in clips), strict=True)
+    owners = torch.repeat_interleave(torch.tensor(list(map(len, cues))))
+    cues, counts = (torch.tensor(np.concatenate(each)).float() for each in (cues, counts))
+    true = torch.tensor([sum(example.true for example in clip) for clip in clips])
+    prior = PRIOR * torch.tensor(list(map(len, clips)))
+    odds = CANDIDATE_ODDS + BIN * (torch.arange(BINS) + 0.5)
+
+    def mean_f(shifts: torch.Tensor) -> torch.Tensor:
+        found = (SHARPNESS * (odds + shifts[:, None])).sigmoid()
+        sums = torch.zeros(len(clips), 2).index_add(0, owners, (counts * found[:, None]).sum(2))
+        return ((2 * sums[:, 1] + prior) / (sums.sum(1) + true + prior)).mean()
+
+    torch.manual_seed(0)
+    weights = 0.3 * torch.randn(cues.shape[1] + 1, HIDDEN)
+    weights[-1] *= 0.1
+    optimiser = torch.optim.Adam([weights.requires_grad_()], RATE, weight_decay=DECAY)
+    for _ in range(STEPS):
+        shifts = (cues @ weights[:-1]).tanh() @ weights[-1]
+        optimiser.zero_grad()
+        (RESTRAINT * shifts.square().mean() - mean_f(shifts)).backward()
+        optimiser.step()
+    print(f"mean F {mean_f(0 * shifts):.4f} -> {mean_f(shifts):.4f}")
+    return weights.detach().numpy()
+
+
+def write_examples(given: argparse.Namespace) -> None:
+    network.WEIGHTS, clips = given.network, []
+    limit_threads(1)
+    with serial_blas(), serial_opencv():
+        for seed in range(given.clips):
+            random = np.random.default_rng([1, seed])
+            clips.append(list(examples(random_clip(given.data, random, given.source), random)))
+    given.out.write_bytes(pickle.dumps([list(map(tuple, clip)) for clip in clips if clip]))
+
+
+def write_weights(given: argparse.Namespace) -> None:
+    stored = (clip for path in given.examples for clip in pickle.loads(path.read_bytes()))
+    clips = [list(map(Example._make, clip)) for clip in stored]
+    tracks = {"tracks": fit(clips, REACH), "causal_tracks": fit(clips, 0)}
+    np.savez_compressed(given.weights, **dict(np.load(given.weights)) | tracks)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("weights", type=Path)
-    parser.add_argument("--sources", nargs="+", required=True)
-    parser.add_argument("--network", type=Path, nargs="+")
-    parser.add_argument("--clips", type=int, default=100)
+    steps = parser.add_subparsers(required=True)
+    first, second = steps.add_parser("examples"), steps.add_parser("fit")
+    for name in "data", "out", "network":
+        first.add_argument(name, type=Path)
+    first.add_argument("--source", required=True)
+    first.add_argument("--clips", type=int, required=True)
+    first.set_defaults(run=write_examples)
+    second.add_argument("weights", type=Path)
+    second.add_argument("examples", type=Path, nargs="+")
+    second.set_defaults(run=write_weights)
     given = parser.parse_args()
-    limit_threads(1)
-    found = []
-    networks = given.network or [given.weights] * len(given.sources)
-    with serial_blas(), serial_opencv():
-        for source, network.WEIGHTS in zip(given.sources, networks, strict=True):
-            for seed in range(given.clips):
-                random = np.random.default_rng([1, seed])
-                drawn = source == "drawn"
-                clip = (
-                    drawn_clip(given.data, random)
-                    if drawn
-                    else real_clip(given.data, random, source)
-                )
-                found += examples(clip, random)
-    both, past, *rest = map(np.concatenate, zip(*found, strict=True))
-    tracks = {"tracks": regress(both, *rest), "causal_tracks": regress(past, *rest)}
-    np.savez_compressed(given.weights, **dict(np.load(given.weights)) | tracks)
+    given.run(given)
 
 
 if __name__ == "__main__":

@@ -22,8 +22,9 @@ OUTLINE_LEVEL, PEAK_WINDOW = 0.25, 21.0
 GAP = 9.0  # Pixels. Narrower gaps are camouflage, whose rims belong to the background.
 RIM = 5  # Pixels across the blur of an outline, which goes with its region.
 SHARP = 0.45  # An outline takes this share of the difference in one step; light fades slowly.
+MIN_NET_CHANGE = 0.3  # Of a region's change, what is left after averaging unless it is blur.
 FAINT_STEP = 14.0  # Levels. Smaller steps give weak scores.
-PIXEL_PRIOR = 0.03  # The weight, as an score of nought, of each pixel of outline,
+PIXEL_PRIOR = 0.03  # The weight, as a score of 0, of each pixel of outline,
 PRIOR = 6.0  # and of the whole outline, so that a speck's verdict is weak.
 
 
@@ -41,7 +42,18 @@ def find_boundaries(image: Image, plate: Image, tolerance: Pixels) -> list[Bound
     peak = cv2.dilate(apart, square(PEAK_WINDOW * scale))
     level = cv2.max(tolerance, cv2.convertScaleAbs(peak, alpha=OUTLINE_LEVEL))
     regions = cv2.morphologyEx(exceeds(apart, level), cv2.MORPH_CLOSE, square(GAP * scale))
-    return score_boundaries(image, plate, regions)
+    found = score_boundaries(image, plate, regions)
+    return [each for each in found if each.score < 0 or not _is_blur(image, plate, each.outline)]
+
+
+def _is_blur(image: Image, plate: Image, outline: Pixels) -> bool:
+    """Blur takes edges away too, but it only moves light about, so its changes cancel nearby."""
+    left, top, width, height = cv2.boundingRect(outline)
+    rows = slice(max(top - RIM, 0), top + height + RIM)
+    columns = slice(max(left - RIM, 0), left + width + RIM)
+    change = image[0, rows, columns] - plate[0, rows, columns]
+    net = cv2.blur(change, (2 * RIM + 1,) * 2)
+    return bool(cv2.norm(net, cv2.NORM_L1) < MIN_NET_CHANGE * cv2.norm(change, cv2.NORM_L1))
 
 
 def score_boundaries(image: Image, plate: Image, regions: Pixels) -> list[Boundary]:

@@ -230,7 +230,7 @@ def _apply_illumination(
     _, height, width = image.shape
     pedestal, shift = np.float32(PEDESTAL), np.float32(offset - PEDESTAL)
     before, after, sign = (-shift, -pedestal, -1) if undo else (pedestal, shift, 1)
-    row = np.empty((3, DEGREE + 1), np.float32)
+    row, zero = np.empty((3, DEGREE + 1), np.float32), np.float32(0)
     for y in range(height):
         for channel in range(3):
             for j in range(DEGREE + 1):
@@ -244,8 +244,7 @@ def _apply_illumination(
                 gain += row[0, j] * across[j, x]
                 blue += row[1, j] * across[j, x]
                 red += row[2, j] * across[j, x]
-            gain = max(gain, np.float32(MIN_GAIN))
-            gain = np.float32(1) / gain if undo else gain
+            gain = np.float32(1) / max(gain, np.float32(MIN_GAIN)) if undo else max(gain, zero)
             bright = image[0, y, x] + before
             out[0, y, x] = bright * gain + after
             out[1, y, x] = (image[1, y, x] + blue * bright) * gain

@@ -23,21 +23,24 @@ T = TypeVar("T")
 
 CANDIDATE_ODDS = -2.0  # Log-odds below which no track can make a pixel foreground.
 CERTAIN_ODDS = 4.0  # A pixel counts for no more in its region's mean.
-REACH = 5  # Frames either side that a verdict rests on.
+PAST, REACH = 12, 5  # Earlier and later frames that a verdict rests on.
 # A region continues another within this distance, in their sizes, of where that was heading. A
 # change of area adds its logarithm, and sizes count as this many pixels more.
 GATE, SIZE_SLACK = 1.5, 4.0
 TRACK_CUES = (
     "bias",
     "mean log-odds",
+    "greatest log-odds",
     "size",
+    "number of regions in the frame",
     "share of the nearby frames that the track reaches",
     "mean log-odds in those",
     "distance travelled",
     "straightness",
+    "change of size from frame to frame",
 )
 TRACK_CUE_COUNT = len(TRACK_CUES)
-X, Y, SIZE, ODDS = range(4)
+X, Y, SIZE, ODDS, PEAK = range(5)
 
 
 class Regions(NamedTuple):
@@ -46,7 +49,7 @@ class Regions(NamedTuple):
     odds: Pixels  # (height, width)
     window: tuple[slice, slice]  # Holds them all.
     labels: Pixels  # In the window: 0, or a region's index plus 1.
-    measures: Pixels  # (regions, 4): centre, root of the area, and mean log-odds.
+    measures: Pixels  # (regions, 5): centre, root of the area, and mean and greatest log-odds.
 
     @classmethod
     def of(cls, odds: Pixels) -> Regions:
@@ -81,11 +84,11 @@ class Tracker:
 
     def __init__(self, delay: int = 0) -> None:
         self._delay = delay
-        self._frames: deque[TrackedFrame] = deque(maxlen=REACH + 1 + delay)
+        self._frames: deque[TrackedFrame] = deque(maxlen=PAST + 1 + delay)
 
-    def add(self, regions: Regions) -> None:
-        count = len(regions.measures)
-        now = TrackedFrame(regions.measures, np.full(count, -1), np.zeros((count, 2)))
+    def add(self, measures: Pixels) -> None:
+        count = len(measures)
+        now = TrackedFrame(measures, np.full(count, -1), np.zeros((count, 2)))
         if self._frames:
             last = self._frames[-1]
             _link(
@@ -97,15 +100,16 @@ class Tracker:
         """Return the `TRACK_CUES` of each region of the frame that came `age` before the last."""
         frames = list(self._frames)
         at = len(frames) - 1 - age
-        own, earlier = frames[at], frames[max(at - REACH, 0) : at][::-1]
-        totals = np.zeros((len(own.measures), 3))
+        own, earlier = frames[at], frames[max(at - PAST, 0) : at][::-1]
+        totals = np.zeros((len(own.measures), 4))
         first = _follow(own, earlier, [each.before for each in (own, *earlier)], totals)
         last = _follow(own, frames[at + 1 :], [each.after for each in frames[at:]], totals)
         return _track_cues(own.measures, first, last, totals, max(len(earlier) + age, 1))
 
     def shifts(self, age: int = 0) -> Pixels:
+        """Weigh the cues by a perceptron with one hidden layer."""
         weights = network.fitted(network.WEIGHTS)["tracks" if self._delay else "causal_tracks"]
-        return np.asarray(self.cues(age) @ weights)
+        return np.asarray(np.tanh(self.cues(age) @ weights[:-1]) @ weights[-1])
 
 
 def with_later_frames(
@@ -119,7 +123,7 @@ def with_later_frames(
     waiting: deque[tuple[T, int]] = deque()
     for item, regions, repeated in frames:
         if not (repeated and tracked):
-            tracker.add(regions)
+            tracker.add(regions.measures)
             tracked += 1
         waiting.append((item, tracked))
         if len(waiting) > REACH:
@@ -131,8 +135,8 @@ def with_later_frames(
 def _follow(
     own: TrackedFrame, frames: Sequence[TrackedFrame], links: Sequence[Pixels], totals: Pixels
 ) -> Pixels:
-    """Return where each track ends in `frames`. Add its steps, log-odds and length to `totals`."""
-    ends, indices = own.measures[:, : Y + 1].copy(), np.arange(len(own.measures))
+    """Return where each track ends in `frames`. Add its steps, log-odds, length and growth."""
+    ends, indices = own.measures[:, : SIZE + 1].copy(), np.arange(len(own.measures))
     for frame, link in zip(frames if len(indices) else (), links, strict=False):
         _step(frame.measures, link, indices, ends, totals)
     return ends
@@ -148,7 +152,9 @@ def _step(measures: Pixels, link: Pixels, indices: Pixels, ends: Pixels, totals:
             totals[i, 0] += 1
             totals[i, 1] += measures[j, ODDS]
             totals[i, 2] += np.hypot(measures[j, X] - ends[i, X], measures[j, Y] - ends[i, Y])
-            ends[i, X], ends[i, Y] = measures[j, X], measures[j, Y]
+            totals[i, 3] += abs(np.log(measures[j, SIZE] / ends[i, SIZE]))
+            for k in (X, Y, SIZE):
+                ends[i, k] = measures[j, k]
 
 
 @brief_kernel
@@ -157,10 +163,12 @@ def _track_cues(measures: Pixels, first: Pixels, last: Pixels, totals: Pixels, s
     for i in range(len(measures)):
         travel = np.hypot(last[i, X] - first[i, X], last[i, Y] - first[i, Y])
         reached = totals[i, 0] / span
-        cues[i, 1], cues[i, 2] = measures[i, ODDS], np.log(measures[i, SIZE])
-        cues[i, 3], cues[i, 4] = reached, totals[i, 1] / span
-        cues[i, 5] = reached * travel / (travel + measures[i, SIZE])
-        cues[i, 6] = reached * travel / (totals[i, 2] + 1)
+        cues[i, 1], cues[i, 2] = measures[i, ODDS], np.log(1 + measures[i, PEAK] - CANDIDATE_ODDS)
+        cues[i, 3], cues[i, 4] = np.log(measures[i, SIZE]), np.log(len(measures)) / 2
+        cues[i, 5], cues[i, 6] = reached, totals[i, 1] / span
+        cues[i, 7] = 2 * travel / (travel + measures[i, SIZE])
+        cues[i, 8] = 2 * reached * travel / (totals[i, 2] + 1)
+        cues[i, 9] = 4 * totals[i, 3] / (totals[i, 0] + 1)
     return cues
 
 
@@ -196,7 +204,8 @@ def _link(
 
 @kernel
 def _measure_regions(labels: Pixels, count: int, odds: Pixels, top: int, left: int) -> Pixels:
-    sums = np.zeros((count, 4))
+    sums = np.zeros((count, 5))
+    sums[:, PEAK] = CANDIDATE_ODDS
     for y in range(len(labels)):
         for x in range(labels.shape[1]):
             i = labels[y, x] - 1
@@ -205,9 +214,10 @@ def _measure_regions(labels: Pixels, count: int, odds: Pixels, top: int, left: i
                 sums[i, Y] += top + y
                 sums[i, SIZE] += 1
                 sums[i, ODDS] += min(odds[top + y, left + x], CERTAIN_ODDS)
+                sums[i, PEAK] = max(sums[i, PEAK], odds[top + y, left + x])
     for region in range(count):
         area = sums[region, SIZE]
-        for k in range(4):
+        for k in range(PEAK):
             sums[region, k] = np.sqrt(area) if k == SIZE else sums[region, k] / area
     return sums
 

@@ -181,7 +181,7 @@ class OnlineModel:
                 mended = without_ghosts(self._scene.background, image, fit, ghosts)
                 self._scene, fit = replace(self._scene, background=mended), mended.fit(image)
         regions = Regions.of(self._scene.score(image, fit, self._options.sensitivity))
-        self._tracker.add(regions)
+        self._tracker.add(regions.measures)
         return fit, regions.mask(self._tracker.shifts() * (not self._tiny))
 
     def _start(self, first: Sample) -> None:
