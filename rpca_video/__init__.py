@@ -29,9 +29,11 @@ _HOMES = {
     "OnlineStep": "rpca_video.api.online",
     "Separation": "rpca_video.api.offline",
     "separate": "rpca_video.api.offline",
+    "RobustPCA": "rpca_video.api.estimator",  # Not in __all__: it needs scikit-learn.
 }
 
 if TYPE_CHECKING:
+    from rpca_video.api.estimator import RobustPCA as RobustPCA
     from rpca_video.api.offline import Separation, separate
     from rpca_video.api.online import OnlineSeparator, OnlineStep
     from rpca_video.solvers import Decomposition, decompose

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,16 @@ from rpca_video.solvers.alm import iterate_alm, iterate_completion
 from rpca_video.solvers.baselines import iterate_apg, iterate_ist, iterate_pca
 from rpca_video.solvers.problem import Decomposition, Iterate, Problem
 from rpca_video.solvers.rirpca import iterate_rirpca
+from rpca_video.solvers.stable import STABLE_TOL, iterate_stable
+
+Noise = float | Literal["auto"] | None
 
 
 class Solver(NamedTuple):
     iterate: Callable[[Problem, SolverOptions], Iterator[Iterate]]
     matrices: int = 3  # Of the problem's size, which may all turn float64.
     whole_rows: bool = False  # It works along each row, so no row may be cut.
+    centred: bool = False  # Its singular values leave out the rows' means.
 
 
 SOLVERS = {
@@ -30,8 +34,9 @@ SOLVERS = {
     "mc": Solver(iterate_completion),
     "apg": Solver(iterate_apg, matrices=5),
     "ist": Solver(iterate_ist, matrices=4),
-    "pca": Solver(iterate_pca),
+    "pca": Solver(iterate_pca, centred=True),
 }
+STABLE_SOLVERS = "alm", "irpca", "mc"  # Their models have a form with noise in every entry.
 
 
 def solve(
@@ -40,10 +45,12 @@ def solve(
     options: SolverOptions,
     progress: Callable[[int], None] = lambda iteration: None,
     missing: Array | None = None,
+    noise: Noise = None,
 ) -> Decomposition:
     """Decompose a real 2-D array, telling `progress` the number of each finished iteration.
 
-    Entries that are NaN, or true in `missing`, were not observed.
+    Entries that are NaN, or true in `missing`, were not observed. `noise` is for the
+    `STABLE_SOLVERS`.
     """
     solver, (tol, max_iter) = SOLVERS[method], stopping_rule(method, options)
     completes = method in COMPLETING_SOLVERS
@@ -56,17 +63,26 @@ def solve(
         if problem.is_zero:
             low_rank, sparse = np.zeros((2, *matrix.shape), problem.result_dtype)
             return Decomposition(low_rank, sparse, np.empty(0), True, ())
-        for iterate in solver.iterate(problem, options):
+        if noise:
+            tol = options.tol or STABLE_TOL
+            deviation = None if noise == "auto" else float(noise)
+            iterates = iterate_stable(problem, deviation, sparse=method != "mc")
+        else:
+            iterates = solver.iterate(problem, options)
+        for iterate in iterates:
             history.append(iterate.residual)
             progress(len(history))
-            if iterate.residual <= tol or len(history) == max_iter:
+            converged = bool(iterate.may_stop and iterate.residual <= tol)
+            if converged or len(history) == max_iter:
                 break
         low_rank, sparse = iterate.parts()
     return Decomposition(
         low_rank,
         sparse,
         iterate.singular_values * problem.unit,
-        bool(iterate.residual <= tol),
+        converged,
         tuple(history),
         problem.restore(low_rank, sparse) if completes else None,
+        iterate.noise * problem.unit if noise in (None, "auto") else float(noise or 0),
+        solver.centred,
     )

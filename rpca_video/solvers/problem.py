@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,6 +16,7 @@ from numpy.typing import DTypeLike
 from rpca_video.compute.blocks import Array, Blocking
 from rpca_video.compute.sampling import evenly_spaced
 from rpca_video.errors import InputError
+from rpca_video.solvers.factors import Factors, leading_factors
 
 OFFSET_COLUMNS = 31  # A row's offset is the median of this many entries: near enough, and cheap.
 
@@ -152,11 +154,13 @@ class Iterate:
     residual: float
     singular_values: Array  # Of the low-rank part, in the problem's units.
     parts: Callable[[], tuple[Array, Array]]  # Gives (low rank, sparse) and ends the solver.
+    noise: float = 0.0  # Its deviation, in the problem's units.
+    may_stop: bool = True  # False while a stage of the solver is still to come.
 
 
 @dataclass(frozen=True)
 class Decomposition:
-    """A matrix as `low_rank + sparse`."""
+    """A matrix as `low_rank + sparse`, and noise if that was allowed for."""
 
     low_rank: Array
     sparse: Array
@@ -164,6 +168,13 @@ class Decomposition:
     converged: bool
     history: tuple[float, ...]  # The residual after each iteration.
     _restored: Array | None = None
+    noise: float = 0.0  # The deviation that was given or estimated.
+    _centred: bool = False  # The singular values leave out the rows' means.
+
+    @cached_property
+    def factors(self) -> Factors:
+        """The singular value decomposition of `low_rank`: `left * values @ right`."""
+        return leading_factors(self.low_rank, self.rank + self._centred)
 
     @property
     def restored(self) -> Array:
@@ -180,5 +191,8 @@ class Decomposition:
 
     @property
     def residual(self) -> float:
-        """The Frobenius norm of `matrix - low_rank - sparse`, relative to the matrix's."""
+        """The Frobenius norm of `matrix - low_rank - sparse`, relative to the matrix's.
+
+        With noise, which is not meant to vanish, it is the last step, in deviations of the noise.
+        """
         return self.history[-1] if self.history else 0.0

@@ -134,3 +134,11 @@ def noisy_video(pixels=1500, frames=60):
 
 def scattered(shape, share, seed=3):
     return np.random.default_rng(seed).random(shape) < share
+
+
+def noisy(shape, rank, share, noise):
+    """Return a matrix with normal noise in every entry, its low-rank part and its gross errors."""
+    random = np.random.default_rng(0)
+    low_rank = random.normal(size=(shape[0], rank)) @ random.normal(size=(rank, shape[1]))
+    errors = random.uniform(-20, 20, shape) * (random.random(shape) < share)
+    return low_rank + errors + noise * random.normal(size=shape), low_rank, errors
