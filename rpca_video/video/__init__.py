@@ -1,6 +1,6 @@
 """Frames in and out: videos, stacks, frame folders and arrays."""
 
-from rpca_video.video.opening import array_source, open_source
+from rpca_video.video.opening import array_source, channels_of, open_source
 from rpca_video.video.paths import (
     CLIP_SUFFIXES,
     IMAGE_SUFFIXES,
@@ -28,6 +28,7 @@ __all__ = [
     "Source",
     "Writer",
     "array_source",
+    "channels_of",
     "is_frame_folder",
     "is_hidden_or_system",
     "natural_key",

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from rpca_video.errors import InputError
 from rpca_video.frames import Frame, Layout, Pixels
+from rpca_video.video.calibration import Interval
 from rpca_video.video.colour import convert, unpacked
 from rpca_video.video.readers.reader import Reader, as_rate
 from rpca_video.video.readers.sound import Soundtrack
@@ -77,6 +78,10 @@ class Source:
         self.layout: Layout = self._own if like is None else self._layout_like(like.layout)
         self.colour = reader.colour if like is None else like._reader.colour
         self._planar: Source | None = None
+        self.channel: int | None = None  # The one that is read, if one was chosen.
+        self.calibration = reader.calibration
+        if fps and self.calibration:
+            self.calibration = replace(self.calibration, interval=Interval(1 / float(fps)))
 
     def in_rgb(self) -> Source:
         """Return a "yuv420" source as it would be read in RGB, and any other as it is."""

@@ -156,7 +156,7 @@ def test_imagej_frame_interval_is_the_clock(tmp_path):
 def test_channels_that_take_turns_are_not_passed_off_as_frames(tmp_path):
     stack = DEEP.reshape(3, 2, 10, 12)
     tifffile.imwrite(tmp_path / "a.tif", stack, imagej=True, metadata={"axes": "TCYX"})
-    with pytest.raises(InputError, match="several channels or planes"):
+    with pytest.raises(InputError, match="has 2 channels"):
         open_source(tmp_path / "a.tif")
 
 

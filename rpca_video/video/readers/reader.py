@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from rpca_video.errors import InputError
 from rpca_video.frames import Layout, Pixels
+from rpca_video.video.calibration import Calibration
 from rpca_video.video.colour import Colour
 from rpca_video.video.geometry import FieldOrder
 
 if TYPE_CHECKING:
     from rpca_video.video.readers.sound import Soundtrack
+
+T = TypeVar("T")
 
 NOMINAL_RATE = Fraction(25)  # Frames per second of an input without a clock, as in FFmpeg.
 MAX_SIDE = 16384  # The most that x264 encodes.
@@ -32,6 +35,18 @@ def check_size(name: object, width: int, height: int) -> None:
         raise InputError(
             f"{name}: frames of {width}×{height} are too large, {SIZE_LIMIT}; crop or shrink it"
         )
+
+
+def choose_channel(name: object, channels: Mapping[int, T], channel: int | None) -> T:
+    """Return what belongs to a channel. None stands for the only one."""
+    if channel is None and len(channels) == 1:
+        return next(iter(channels.values()))
+    if channel is None or channel not in channels:
+        has = f"{len(channels)} channels" if channel is None else f"no channel {channel}"
+        numbers = " or ".join(map(str, channels))
+        remedy = "leave channel out" if len(channels) == 1 else f"choose channel {numbers}"
+        raise InputError(f"{name}: has {has}; {remedy}")
+    return channels[channel]
 
 
 def as_rate(frames_per_second: float) -> Fraction:
@@ -76,6 +91,7 @@ class Reader(ABC):
     has_clock: bool
     expected_frames: int | None
     colour = Colour()
+    calibration = Calibration()
     field_order: FieldOrder | None = None  # None is progressive.
     soundtrack: Soundtrack | None = None
     longest_pause = Fraction(0)  # Seconds that two frames may be apart, where a header tells.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Generator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import partial
 from itertools import chain
@@ -19,9 +19,17 @@ from numpy.lib import format as npy
 from rpca_video.compute.sampling import evenly_spaced
 from rpca_video.errors import InputError
 from rpca_video.frames import FLOAT32, UINT8, UINT16, Layout, Pixels
+from rpca_video.video.calibration import Calibration
 from rpca_video.video.colour import convert
 from rpca_video.video.levels import SAMPLED_FRAMES, with_estimated_levels
-from rpca_video.video.readers.reader import NOMINAL_RATE, Reader, Request, TimedFrame, check_size
+from rpca_video.video.readers.reader import (
+    NOMINAL_RATE,
+    Reader,
+    Request,
+    TimedFrame,
+    as_rate,
+    check_size,
+)
 
 _MOST_CHANNELS = 4  # RGB and alpha.
 _FEWEST_VALUES = 100  # That rounding may leave of a frame's values; 8-bit video has about 200.
@@ -41,7 +49,7 @@ class Stack:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     read: Callable[[int], Pixels]
-    frame_rate: Fraction | None = None
+    calibration: Calibration = field(default_factory=Calibration)
     damage: str | None = None
     note: str | None = None
 
@@ -56,14 +64,16 @@ class StackReader(Reader):
         self.damage = stack.damage
         self.notes.update(filter(None, [stack.note]))
         self.expected_frames = stack.count
-        self.has_clock = stack.frame_rate is not None
-        self.frame_rate = stack.frame_rate or NOMINAL_RATE
+        interval = stack.calibration.interval
+        self.has_clock = interval is not None
+        self.frame_rate = as_rate(1 / interval.seconds) if interval else NOMINAL_RATE
         self.time_base = 1 / self.frame_rate
         self.stored_dtype = stack.dtype.newbyteorder("=")
         self.bit_depth = 8 * stack.dtype.itemsize
 
         height, width, channels = (*stack.shape, 1)[:3]
         size = request.size(name, width, height)
+        self.calibration = stack.calibration.binned(width / size[0], height / size[1])
         dtype = _DELIVERED_AS.get(stack.dtype.str[1:], FLOAT32)
         self._sized = Layout("rgb" if channels >= 3 else "gray", *size, dtype)
         if dtype != UINT8:
@@ -138,10 +148,6 @@ def _check(name: object, stack: Stack) -> None:
         raise InputError(f"{name}: holds no complete frame; give a clip with frames in it")
 
 
-def array_stack(array: Pixels) -> Stack:
-    return Stack(len(array), array.shape[1:], array.dtype, array.__getitem__)
-
-
 def raw_stack(
     path: Path, offset: int, count: int, shape: tuple[int, ...], dtype: np.dtype[Any]
 ) -> Stack:
@@ -174,8 +180,8 @@ def npy_stack(path: Path) -> Stack:
             offset = file.tell()
         count, *frame_shape = shape if len(shape) > 2 else (1, *shape)
         if fortran_order:  # Each frame is spread over the whole file.
-            array = np.load(path, mmap_mode="r")
-            return array_stack(array if array.ndim > 2 else array[None])
+            array = np.load(path, mmap_mode="r").reshape(count, *frame_shape, order="F")
+            return Stack(count, tuple(frame_shape), dtype, array.__getitem__)
     except (ValueError, SyntaxError, TokenError) as error:
         raise InputError(f"{path}: not a whole NumPy array; save it with numpy.save") from error
     return raw_stack(path, offset, count, tuple(frame_shape), dtype)

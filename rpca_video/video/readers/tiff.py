@@ -8,9 +8,9 @@ import math
 import struct
 import threading
 import weakref
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from fractions import Fraction
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -19,8 +19,9 @@ from tifffile import PHOTOMETRIC, TiffFile, TiffPage
 
 from rpca_video.errors import InputError
 from rpca_video.frames import Pixels
+from rpca_video.video.calibration import Calibration
 from rpca_video.video.geometry import Orientation
-from rpca_video.video.readers.reader import as_rate
+from rpca_video.video.readers.reader import choose_channel
 from rpca_video.video.readers.stack import Stack, UnreadableFrameError, raw_stack
 
 # tifffile raises ValueErrors and its codecs RuntimeErrors; the rest come from senseless tags.
@@ -28,19 +29,6 @@ _FAULTS = (ValueError, RuntimeError, LookupError, TypeError, ArithmeticError, st
 
 # Without a handler, logging prints tifffile's complaints. What matters in them becomes `damage`.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
-
-# ImageJ's unit is free text. It writes µ as an escape, and OME has the SI symbols.
-_UNITS = {
-    1e-9: "ns nsec nanosecond",
-    1e-6: r"us usec µs µsec μs μsec \u00b5s \u00b5sec \u03bcs \u03bcsec microsec microsecond",
-    1e-3: "ms msec millisec millisecond",
-    1.0: "s sec second",
-    60.0: "min minute",
-    3600.0: "h hr hour",
-    86400.0: "d day",
-    604800.0: "wk week",
-}
-_SECONDS_PER_UNIT = {name: seconds for seconds, names in _UNITS.items() for name in names.split()}
 
 
 def is_stack(path: Path) -> bool:
@@ -50,11 +38,20 @@ def is_stack(path: Path) -> bool:
     return False
 
 
-def tiff_stack(path: Path) -> Stack:
+def tiff_channels(path: Path) -> list[int]:
+    """Return the numbers, from 1, of the channels that take turns in a file; else none."""
+    with suppress(OSError, *_FAULTS), _open(path) as tiff:
+        if any(len(lengths) > 1 for lengths in _declared_series(tiff)):
+            return list(_channel_pages(tiff, _all_pages(tiff)))
+    return []
+
+
+def tiff_stack(path: Path, channel: int | None = None) -> Stack:
+    """Open a stack, or one of its `tiff_channels`."""
     try:
         tiff = _open(path)
         try:
-            stack = _stack(path, tiff)
+            stack = _stack(path, tiff, channel)
         except BaseException:
             tiff.close()
             raise
@@ -71,26 +68,52 @@ def _open(path: Path) -> TiffFile:
     return TiffFile(path, _multifile=False, is_mmstack=False, is_ndtiff=False)
 
 
-def _stack(path: Path, tiff: TiffFile) -> Stack:
-    first = tiff.pages.first
-    declared = _declared_count(tiff)
-    if declared > 1 and first.is_final and len(tiff.pages) < declared:
-        # ImageJ indexes only the first frame of a large stack, and a cut takes the index away.
-        dtype = np.dtype(first.dtype).newbyteorder(tiff.byteorder)
-        stack = raw_stack(path, first.dataoffsets[0], declared, first.shape, dtype)
-    else:
-        stack = _paged_stack(tiff)
-    _refuse_several_clips(path, tiff, stack)
+def _stack(path: Path, tiff: TiffFile, channel: int | None) -> Stack:
+    first, stack = tiff.pages.first, _all_pages(tiff)
+    channels = _channel_pages(tiff, stack)
+    _refuse_several_clips(path, tiff, stack, has_channels=bool(channels))
+    pages = choose_channel(path, channels or {1: range(stack.count)}, channel)
     orientation = Orientation.from_tag(first.tags.valueof("Orientation"))
     width, height = orientation.size(first.imagewidth, first.imagelength)
     shape = _as_shown(np.zeros((1,) * first.ndim, stack.dtype), first).shape
-    channels = (first.samplesperpixel,) if "S" in first.axes else shape[2:]
+    samples = (first.samplesperpixel,) if "S" in first.axes else shape[2:]
+    calibration = _calibration(tiff)
     return replace(
         stack,
-        shape=(height, width, *channels),
-        read=lambda index: orientation.view(_as_shown(stack.read(index), first)),
-        frame_rate=_frame_rate(tiff),
+        count=len(pages),
+        shape=(height, width, *samples),
+        read=lambda index: orientation.view(_as_shown(stack.read(pages[index]), first)),
+        calibration=calibration.transposed() if orientation.transpose else calibration,
     )
+
+
+def _all_pages(tiff: TiffFile) -> Stack:
+    first, declared = tiff.pages.first, _declared_count(tiff)
+    if declared > 1 and first.is_final and len(tiff.pages) < declared:
+        # ImageJ indexes only the first frame of a large stack, and a cut takes the index away.
+        dtype = np.dtype(first.dtype).newbyteorder(tiff.byteorder)
+        path = Path(tiff.filehandle.path)
+        return raw_stack(path, first.dataoffsets[0], declared, first.shape, dtype)
+    return _paged_stack(tiff)
+
+
+def _channel_pages(tiff: TiffFile, stack: Stack) -> dict[int, Sequence[int]]:
+    """Return each channel's pages, if the file has an axis of channels and one other.
+
+    Channels alone are taken for frames: that is how tifffile labels a plain stack for ImageJ.
+    """
+    if len(_declared_series(tiff)[0]) != 2:
+        return {}
+    if tiff.is_imagej and not tiff.is_ome:  # They always take turns, also in a file that is cut.
+        count = int((tiff.imagej_metadata or {}).get("channels", 1))
+        return {each + 1: range(each, stack.count, count) for each in range(count) if count > 1}
+    if stack.damage or stack.note or "C" not in (series := tiff.series[0]).axes[:2]:
+        return {}
+    # OME may store its pages in any order, and leave some of them to other files.
+    stored = [-1 if page is None else page.index for page in series] if tiff.is_ome else None
+    pages = np.reshape(stored or np.arange(math.prod(series.shape[:2])), series.shape[:2])
+    rows = enumerate(pages if series.axes[0] == "C" else pages.T, 1)
+    return {number: row[row >= 0].tolist() for number, row in rows if row.max() >= 0}
 
 
 def _paged_stack(tiff: TiffFile) -> Stack:
@@ -134,8 +157,8 @@ def _index_is_cut(tiff: TiffFile) -> bool:
     return tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize)
 
 
-def _refuse_several_clips(path: Path, tiff: TiffFile, stack: Stack) -> None:
-    """Channels, planes or stage positions would pass for one clip that flickers or jumps."""
+def _refuse_several_clips(path: Path, tiff: TiffFile, stack: Stack, *, has_channels: bool) -> None:
+    """Planes or stage positions would pass for one clip that flickers or jumps."""
     if stack.damage and ".ome." in path.name.lower() and not tiff.is_ome:
         raise InputError(
             f"{path}: is cut short of the metadata that tells its channels apart; copy it again, "
@@ -154,10 +177,10 @@ def _refuse_several_clips(path: Path, tiff: TiffFile, stack: Stack) -> None:
     if not stack.damage and not (tiff.is_shaped and _declared_count(tiff) == 1):
         sizes = zip(tiff.series[0].shape, tiff.series[0].axes, strict=True)
         lengths = [size for size, axis in sizes if size > 1 and axis not in "YXS"]
-    if len(lengths) > 1:
+    if len(lengths) > 1 + has_channels:
         raise InputError(
             f"{path}: has several channels or planes ({'×'.join(map(str, lengths))} images); "
-            "save one of them as a stack of its own"
+            "project the planes, or save one of them as a stack of its own"
         )
 
 
@@ -201,22 +224,14 @@ def _declared_series(tiff: TiffFile) -> list[list[int]]:
     return [[length for length in lengths if length > 1] for lengths in series]
 
 
-def _frame_rate(tiff: TiffFile) -> Fraction | None:
-    imagej = tiff.imagej_metadata or {}
-    intervals = [(imagej.get("finterval", 0), imagej.get("tunit", "sec"))]
-    intervals += [
-        (image.get("TimeIncrement", 0), image.get("TimeIncrementUnit", "s"))
-        for image in _ome_pixels(tiff)[:1]
-        if image.get("SizeT") != "1"
-    ]
-    for interval, unit in intervals:
-        name = str(unit).strip().rstrip(".").lower()
-        with suppress(KeyError, ValueError):  # No clock is better than a wrong one.
-            known = name if name in _SECONDS_PER_UNIT else name.removesuffix("s")
-            seconds = float(interval) * _SECONDS_PER_UNIT[known]
-            if 0 < seconds < math.inf:
-                return as_rate(1 / seconds)
-    return None
+def _calibration(tiff: TiffFile) -> Calibration:
+    """Micro-Manager writes both kinds of metadata, and either may have what the other lacks."""
+    tags = tiff.pages.first.tags
+    across, down = (tags.valueof(name, (1, 1)) for name in ("XResolution", "YResolution"))
+    per_unit = across[0] / (across[1] or 1), down[0] / (down[1] or 1)
+    imagej = Calibration.from_imagej(tiff.imagej_metadata or {}, per_unit)
+    ome = Calibration.from_ome(next((image.attrib for image in _ome_pixels(tiff)), {}))
+    return Calibration(imagej.pixel or ome.pixel, imagej.interval or ome.interval)
 
 
 def _shaped(tiff: TiffFile) -> list[int]:

@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
+from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
 from numpy.lib import format as npy
 
 from rpca_video.frames import Pixels
+from rpca_video.video.calibration import Calibration
 from rpca_video.video.levels import ContrastStretch
 from rpca_video.video.paths import frame_name
 from rpca_video.video.writers.writer import FileSink
+
+if TYPE_CHECKING:
+    from tifffile import TiffWriter
 
 Prepare = Callable[[Pixels], Pixels]
 
 # Differences from the row above: on video both quicker and smaller than OpenCV's own choice.
 _PNG_OPTIONS = cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP
+_IMAGEJ_TYPES = ("uint8",), ("uint16",), ("int16",), ("float32",), ("uint8", 3)
 
 
 def write_png(path: Path, pixels: Pixels, stretch: ContrastStretch | None = None) -> None:
@@ -47,28 +55,50 @@ class PngSink(FileSink):
 
 
 class TiffSink(FileSink):
-    def __init__(self, path: Path, prepare: Prepare) -> None:
-        import tifffile
+    """A calibrated stack is written in ImageJ's format, or as OME-TIFF if that lacks its type."""
 
+    def __init__(self, path: Path, prepare: Prepare, calibration: Calibration) -> None:
         super().__init__(path, "tiff")
-        self._prepare = prepare
+        self._prepare, self._calibration = prepare, calibration
         self._file = path.open("wb")
-        # The length is not known in advance, and a classic TIFF ends at 4 GB.
-        self._tiff = tifffile.TiffWriter(self._file, bigtiff=True)
+        self._tiff: TiffWriter | None = None
+        self._ome_frame: Pixels | None = None  # One like the others, if they are for OME.
+        self._count = 0
 
     def put(self, pixels: Pixels, time: Fraction) -> None:
-        pixels = self._prepare(pixels)
-        self._tiff.write(
-            pixels,
-            contiguous=True,
-            photometric="rgb" if pixels.ndim == 3 else "minisblack",
-            extrasamples=["unassalpha"] if pixels.shape[2:] == (4,) else None,
-        )
+        from tifffile import TiffWriter
+
+        pixels, calibration = self._prepare(pixels), self._calibration
+        options: dict[str, Any] = {
+            "photometric": "rgb" if pixels.ndim == 3 else "minisblack",
+            "extrasamples": ["unassalpha"] if pixels.shape[2:] == (4,) else None,
+        }
+        imagej = bool(calibration) and (pixels.dtype.name, *pixels.shape[2:]) in _IMAGEJ_TYPES
+        if imagej:  # With one plane and one channel in each piece, the pieces are time points.
+            pixels, options = pixels[None, None], options | calibration.for_imagej()
+        elif calibration:  # tifffile cannot append to an OME series, so `close` describes it.
+            self._ome_frame = pixels
+        # The length is not known in advance, and a classic TIFF ends at 4 GB. ImageJ's goes on.
+        self._tiff = self._tiff or TiffWriter(self._file, bigtiff=not imagej, imagej=imagej)
+        self._tiff.write(pixels, contiguous=True, **options)
+        self._count += 1
 
     def close(self, *, complete: bool) -> None:
-        with self._file:
-            if complete:
-                self._tiff.close()
+        with closing(self._file):
+            if complete and self._tiff:
+                if self._ome_frame is not None:
+                    self._tiff.overwrite_description(self._ome_description(self._ome_frame))
+                with warnings.catch_warnings(action="ignore"):  # That ImageJ's has passed 4 GB.
+                    self._tiff.close()
+
+    def _ome_description(self, frame: Pixels) -> str:
+        from tifffile import OmeXml
+
+        xml, axes = OmeXml(), "TYXS"[: 1 + frame.ndim]
+        height, width, samples = np.atleast_3d(frame).shape
+        shape, stored = (self._count, *frame.shape), (self._count, 1, 1, height, width, samples)
+        xml.addimage(frame.dtype, shape, stored, axes=axes, **self._calibration.for_ome())
+        return xml.tostring(declaration=True).encode("ascii", "xmlcharrefreplace").decode()
 
 
 class NpySink(FileSink):
@@ -84,7 +114,7 @@ class NpySink(FileSink):
         self._count += 1
 
     def close(self, *, complete: bool) -> None:
-        with self._file:
+        with closing(self._file):
             if complete:
                 self._file.seek(0)
                 self._write_header()

@@ -41,7 +41,7 @@ def open_writer(
         elif format == "png":
             sink = PngSink(path, _converter(source, layout, _png_layout(source, layout)))
         else:
-            sink = TiffSink(path, partial(_for_tiff, source=source, layout=layout))
+            sink = _tiff_sink(path, source, layout)
         if sound and isinstance(sink, MovieSink) and (soundtrack := source.soundtrack):
             sink.add_sound(soundtrack)
     if layout.dtype.kind == "f" and format in ("mkv", "png"):
@@ -58,8 +58,10 @@ def open_cutout_writer(folder: Path, format: str, source: Source) -> CutoutWrite
     path = folder / ("cutout" + (_SUFFIXES[format] if format in ("png", "tiff") else ".mov"))
     sink: FileSink
     with writing_to(path):
-        if format in ("png", "tiff"):
-            sink = (PngSink if format == "png" else TiffSink)(path, np.asarray)
+        if format == "png":
+            sink = PngSink(path, np.asarray)
+        elif format == "tiff":
+            sink = TiffSink(path, np.asarray, source.calibration)
         else:
             sink = prores_sink(path, source)
     return CutoutWriter(sink, _converter(source, source.layout, target))
@@ -83,10 +85,9 @@ def write_still(path: Path, pixels: Pixels, source: Source) -> None:
     with writing_to(path):
         write_png(path, convert(pixels, layout, _full_scale(layout), source.colour), stretch)
         if stretch:
-            sink = TiffSink(
-                path.with_suffix(".tiff"), partial(_for_tiff, source=source, layout=layout)
-            )
-            with Writer(sink) as writer:
+            with Writer(
+                _tiff_sink(path.with_suffix(".tiff"), source, layout, still=True)
+            ) as writer:
                 writer.write(pixels, Fraction(0))
 
 
@@ -109,6 +110,11 @@ def _full_scale(layout: Layout) -> Layout:
 def _png_layout(source: Source, layout: Layout) -> Layout:
     """Stored 16-bit numbers are measurements and stay; a 10-bit video should look right."""
     return layout if layout.dtype == UINT16 and source.bit_depth == 16 else _full_scale(layout)
+
+
+def _tiff_sink(path: Path, source: Source, layout: Layout, *, still: bool = False) -> TiffSink:
+    calibration = replace(source.calibration, interval=None) if still else source.calibration
+    return TiffSink(path, partial(_for_tiff, source=source, layout=layout), calibration)
 
 
 def _for_tiff(pixels: Pixels, source: Source, layout: Layout) -> Pixels:
