@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, fields
+from itertools import pairwise
 from numbers import Integral, Real
 from pathlib import Path
 
@@ -22,13 +23,42 @@ MAX_SCENES = 64  # More than a camera has presets; a clip with more views is an 
 DEFAULT_FOLDER = Path("separated")
 DEFAULT_OUTPUTS = ("background", "foreground", "plate")
 
-OUTPUTS = (
-    *DEFAULT_OUTPUTS,
-    *("mask", "residual", "cutout", "compare", "restored", "arrays", "panorama", "html"),
-)
+EVENT_OUTPUTS = ("events", "heatmap")  # The default of the `events` command.
+DEFAULT_MIN_SIZE = 4  # Pixels of area. A satellite has more, and a hot pixel less.
+DEFAULT_MIN_DURATION = 0.5  # Seconds. An insect crosses the lamp's light in less.
+DEFAULT_GAP = 2.0  # Seconds: long enough to pass behind a tree.
+DEFAULT_PADDING = 2.0  # Seconds.
+ZONE_SEPARATOR = ";"
+
+# Each output, and what the help says of it.
+OUTPUTS = {
+    "background": "the scene without what moves",
+    "foreground": "what moves, on black",
+    "plate": "one still of the empty scene",
+    "mask": "white where something moves",
+    "residual": "the difference from the background, amplified",
+    "cutout": "the foreground with transparency",
+    "compare": "input, background and foreground side by side",
+    "restored": "the input with its missing pixels filled",
+    "arrays": "background and foreground as .npy files",
+    "panorama": "all the background that a moving camera saw",
+    "events": "a table of when something happened",
+    "clips": "the input's own footage of each event",
+    "objects": "a table of each object in each frame",
+    "overlay": "the input with outlines, ids and zones",
+    "heatmap": "a still of where things were",
+    "html": "a page to look at",
+}
+TRACKED_OUTPUTS = ("events", "clips", "objects", "overlay", "heatmap", "html")  # They need objects.
+SOUND_OUTPUTS = ("restored", "clips", "overlay")  # Voices are foreground, so the rest is silent.
+# These are known without separating the frames in which nothing stirs.
+SCREENED_OUTPUTS = ("events", "clips", "heatmap", "plate", "html")
+NO_VIDEO_OUTPUTS = ("plate", "arrays", "panorama", "events", "objects", "heatmap", "html")
 FORMATS = ("mp4", "mkv", "png", "tiff")
 # What a stream can write: arrays and TIFF stacks are readable only once they are finished.
-LIVE_OUTPUTS = (*DEFAULT_OUTPUTS, "mask", "residual", "cutout", "compare")
+LIVE_OUTPUTS = tuple(
+    name for name in OUTPUTS if name not in ("restored", "arrays", "panorama", "html")
+)
 LIVE_FORMATS = ("mp4", "mkv", "png")
 PROJECTIONS = ("robust", "least-squares")
 # What `synth` can draw into a random scene.
@@ -218,6 +248,7 @@ class OutputOptions:
 
     write: tuple[str, ...] = DEFAULT_OUTPUTS
     format: str = FORMATS[0]
+    mute: bool = False
 
     def __post_init__(self) -> None:
         for name in self.write:
@@ -227,12 +258,96 @@ class OutputOptions:
             raise OptionError(f"unknown format {self.format!r}; choose from {', '.join(FORMATS)}")
 
     @property
+    def tracks(self) -> bool:
+        return any(name in TRACKED_OUTPUTS for name in self.write)
+
+    @property
+    def only_events(self) -> bool:
+        """Whether quiet frames may be passed over. A plate or a page alone is of the separation."""
+        names = set(self.write)
+        return names <= set(SCREENED_OUTPUTS) and not names <= {"plate", "html"}
+
+    def has_sound(self, name: str) -> bool:
+        return name in SOUND_OUTPUTS and not self.mute
+
+    @property
     def needs_rgb(self) -> bool:
         """YUV planes share colour among four pixels, and so does an MP4.
 
         In the other outputs the foreground must end exactly where its mask does.
         """
-        return self.format != "mp4" or "arrays" in self.write
+        return (self.format != "mp4" and not self.only_events) or "arrays" in self.write
+
+
+@dataclass(frozen=True)
+class Zone:
+    """A named part of the input's frame: a box as x, y, width, height, or a polygon's corners."""
+
+    name: str
+    numbers: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        name, numbers = self.name, self.numbers
+        if not (isinstance(name, str) and name.strip() and name.isprintable()):
+            raise OptionError(f"a zone's name must be one line of text, not {name!r}")
+        if ZONE_SEPARATOR in name:
+            raise OptionError(f"zone {name} has a {ZONE_SEPARATOR!r} in its name; leave that out")
+        finite = all(isinstance(each, Real) and math.isfinite(each) for each in numbers)
+        if not finite or len(numbers) < 4 or len(numbers) % 2:
+            raise OptionError(f"zone {name} needs X,Y,W,H, or the X,Y of three or more corners")
+        (x0, y0), *others = self.corners
+        spans = any(
+            (a - x0) * (d - y0) != (b - y0) * (c - x0) for (a, b), (c, d) in pairwise(others)
+        )
+        if not spans or (len(numbers) == 4 and min(numbers[2:]) <= 0):
+            raise OptionError(f"zone {name} has no area; give X,Y,W,H, or corners not in a line")
+
+    def __str__(self) -> str:
+        return f"{self.name}={','.join(f'{each:.15g}' for each in self.numbers)}"
+
+    @property
+    def corners(self) -> list[tuple[float, float]]:
+        if len(self.numbers) > 4:
+            return list(zip(self.numbers[::2], self.numbers[1::2], strict=True))
+        x, y, width, height = self.numbers
+        return [(x, y), (x + width, y), (x + width, y + height), (x, y + height)]
+
+
+@dataclass(frozen=True)
+class EventOptions:
+    """What counts as an object and as an event. None is the default."""
+
+    min_size: float | None = None  # Pixels of area, in the input.
+    min_duration: float | None = None  # Seconds, like the next two.
+    gap: float | None = None
+    padding: float | None = None
+    zones: tuple[Zone, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("min_size", "min_duration", "gap", "padding"):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Real) and 0 <= float(value) < math.inf):
+                raise OptionError(f"{name.replace('_', '-')} must be 0 or more, not {value!r}")
+        names = [zone.name for zone in self.zones]
+        for name in names:
+            if names.count(name) > 1:
+                raise OptionError(f"two zones are named {name}; give each a name of its own")
+
+    @property
+    def least_area(self) -> float:
+        return DEFAULT_MIN_SIZE if self.min_size is None else self.min_size
+
+    @property
+    def least_duration(self) -> float:
+        return DEFAULT_MIN_DURATION if self.min_duration is None else self.min_duration
+
+    @property
+    def gap_seconds(self) -> float:
+        return DEFAULT_GAP if self.gap is None else self.gap
+
+    @property
+    def padding_seconds(self) -> float:
+        return DEFAULT_PADDING if self.padding is None else self.padding
 
 
 @dataclass(frozen=True)
@@ -244,10 +359,16 @@ class Settings:
     references: References = References()
     output: OutputOptions = OutputOptions()
     missing: MissingOptions = MissingOptions()
+    events: EventOptions = EventOptions()
 
     def __post_init__(self) -> None:
         if self.marks_missing and self.separation.method not in COMPLETING_METHODS:
             raise OptionError(cannot_complete(self.separation.method))
+        if self.events.padding is not None and "clips" not in self.output.write:
+            raise OptionError("padding applies only to clips; add clips to --write")
+        no_video = set(self.output.write) <= set(NO_VIDEO_OUTPUTS) and not self.marks_missing
+        if self.output.mute and no_video:
+            raise OptionError("mute applies only to videos, and none is written; leave it out")
 
     @property
     def marks_missing(self) -> bool:
@@ -264,9 +385,12 @@ class StreamOptions:
     port: int | None = None  # Of the preview; None is any that is free.
     camera: tuple[tuple[str, str], ...] = ()  # Names and values for the camera's driver.
     insecure: bool = False  # Accept a certificate that cannot be verified.
+    on_event: str | None = None  # A command line.
 
     def __post_init__(self) -> None:
         require_positive("segment", self.segment)
+        if self.on_event is not None and not self.on_event.strip():
+            raise OptionError("on-event is empty; give a command, or leave it out")
         if self.port is not None and not self.preview:
             raise OptionError("port applies only to the preview; add --preview")
         if self.port is not None and not 0 < self.port < 2**16:

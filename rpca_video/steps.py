@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,6 +21,23 @@ class Task:
     incomplete: bool = False  # Frames may have missing pixels; the layout is then not "yuv420".
     live: bool = False  # The clip can be read only once, and no frame may wait for a refresh.
     progress: Progress = no_progress  # Of long work that yields no frames.
+    wanted: Callable[[Frame], bool] | None = None  # A frame that this refuses needs no step.
+
+
+class Object(NamedTuple):
+    """An object in one frame: a row of objects.csv. Frames, times and places are the input's."""
+
+    frame: int  # From 1.
+    time: float
+    id: int
+    x: float  # Of the centroid. The top left pixel's middle is 0, 0.
+    y: float
+    area: int
+    left: int
+    top: int
+    width: int
+    height: int
+    zone: str  # The names of those that hold the centroid, joined by semicolons.
 
 
 @dataclass(frozen=True)
@@ -32,6 +49,8 @@ class Step:
     mask: Mask  # (height, width)
     restored: Pixels | None = None  # The frame with its missing pixels filled, in the same layout.
     scene: int = 1
+    held: bool = False  # Nothing stirred, so it has the pixels and the result of the step before.
+    objects: Sequence[Object] = ()  # Filled by the pipeline, if objects are followed.
 
     @property
     def picture(self) -> Pixels:

@@ -15,6 +15,7 @@ ROWS = [
     {"pipeline"},
     {"evaluation", "methods", "synth"},
     {"output", "scenes", "missing"},
+    {"objects"},
     {"foreground", "references", "steps"},
     {"background"},
     {"solvers", "video"},

@@ -4,18 +4,25 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rpca_video.compute.limits import available_memory
 from rpca_video.errors import InputError, OptionError
-from rpca_video.frames import FLOAT32, Layout, Mask, Pixels
+from rpca_video.frames import FLOAT32, Frame, Layout, Mask, Pixels
+from rpca_video.objects.analysis import Analysis
+from rpca_video.objects.events import Event
+from rpca_video.objects.zones import ZoneUse
 from rpca_video.options import (
     DEFAULT_SENSITIVITY,
+    EventOptions,
     MissingOptions,
     OutputOptions,
     ReadOptions,
@@ -23,15 +30,23 @@ from rpca_video.options import (
     SeparationOptions,
     Settings,
     SolverOptions,
+    Zone,
 )
 from rpca_video.output.pictures import signed_foreground
 from rpca_video.pipeline.inputs import Inputs, OpenedClip, open_inputs
 from rpca_video.pipeline.run import Run
 from rpca_video.pipeline.usage import Usage
-from rpca_video.steps import Step
+from rpca_video.steps import Object, Step
 
 T = TypeVar("T")
 PathName = str | os.PathLike[str]
+
+
+class _Clock(NamedTuple):
+    """What following a result's objects takes besides its arrays."""
+
+    times: list[Fraction]
+    analysis: Callable[[], Analysis]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +59,9 @@ class Separation:
         mask: boolean (frames, height, width); true where something moves.
         plate: one still of the empty scene, (height, width[, 3]).
         report: what the command writes to report.json.
+
+    `objects`, `events` and `zones` are the rows of the CSV files of those names, as named tuples
+    that `pandas.DataFrame` takes. They are worked out from `mask` on first use.
     """
 
     background: NDArray[np.float32] = field(repr=False)
@@ -52,6 +70,32 @@ class Separation:
     plate: Pixels = field(repr=False)
     report: dict[str, Any]
     _restored: NDArray[np.float32] | None = field(default=None, repr=False)
+    _clock: _Clock | None = field(default=None, repr=False)
+
+    @property
+    def objects(self) -> list[Object]:
+        """Each object in each frame."""
+        return self._found[0]
+
+    @property
+    def events(self) -> list[Event]:
+        return self._found[1]
+
+    @property
+    def zones(self) -> list[ZoneUse]:
+        """The time spent in each zone, and the entries to it."""
+        return self._found[2]
+
+    @cached_property
+    def _found(self) -> tuple[list[Object], list[Event], list[ZoneUse]]:
+        assert self._clock is not None
+        times, analysis, objects = self._clock.times, self._clock.analysis(), list[Object]()
+        analysis.listeners.append(objects.extend)
+        for i, (time, background) in enumerate(zip(times, self.background, strict=True)):
+            frame = Frame(i, time, partial(np.add, background, self.foreground[i]))
+            analysis.add(Step(frame, background, self.mask[i]))
+        analysis.finish()
+        return objects, analysis.events.ended, analysis.zones.uses()
 
     @property
     def restored(self) -> NDArray[np.float32]:
@@ -71,6 +115,10 @@ def separate(
     sensitivity: float = DEFAULT_SENSITIVITY,
     absorb: float | None = None,
     scenes: int | None = None,
+    min_size: float | None = None,
+    min_duration: float | None = None,
+    gap: float | None = None,
+    zones: Mapping[str, ArrayLike] | None = None,
     ignore: PathName | ArrayLike | None = None,
     background: PathName | ArrayLike | None = None,
     truth: PathName | None = None,
@@ -95,6 +143,7 @@ def separate(
     `lam` for --lambda and `max_memory` in bytes. `ignore` and `background` may be arrays too.
     Pixels are missing where they are NaN or masked, and where `observed`, (frames, height, width)
     or (height, width), is false. `missing` is the path of a mask that says the opposite.
+    `zones` maps each name to a box, (x, y, width, height), or to a polygon's (x, y) corners.
 
     Raises `InputError` or `OptionError`; both are kinds of `ValueError`.
     """
@@ -114,6 +163,7 @@ def separate(
         References(*(item if isinstance(item, Path) else None for item in references)),
         OutputOptions(write=("arrays",)),
         MissingOptions(drop=drop, seed=seed),
+        EventOptions(min_size, min_duration, gap, zones=_as_zones(zones or {})),
     )
     with Usage() as usage:
         with usage.stage("read"):
@@ -123,6 +173,13 @@ def separate(
 
 def _as_path(value: PathName | T) -> Path | T:
     return Path(value) if isinstance(value, str | os.PathLike) else value
+
+
+def _as_zones(zones: Mapping[str, ArrayLike]) -> tuple[Zone, ...]:
+    if not isinstance(zones, Mapping):
+        raise OptionError('zones must map names to places, like {"door": (10, 20, 100, 50)}')
+    flat = (np.ravel(np.array(place, object)).tolist() for place in zones.values())
+    return tuple(map(Zone, zones, map(tuple, flat)))
 
 
 def _unmasked(masked: Mask, observed: Path | Pixels | None) -> Mask:
@@ -146,7 +203,10 @@ def _collect(clip: OpenedClip, run: Run) -> Separation:
     )
     mask = _GrowingArray(expected, (layout.height, layout.width), np.dtype(bool))
 
+    times: list[Fraction] = []
+
     def keep(step: Step, _: object) -> None:
+        times.append(step.frame.time)
         background.next()[...] = step.background
         signed_foreground(step, out=foreground.next())
         mask.next()[...] = step.mask
@@ -161,6 +221,7 @@ def _collect(clip: OpenedClip, run: Run) -> Separation:
         run.summary().plate.copy(),
         run.report().as_json(),
         restored.whole() if incomplete else None,
+        _Clock(times, run.analysis_maker(layout)),
     )
 
 

@@ -21,7 +21,6 @@ from rpca_video.output.report import Json
 from rpca_video.output.staging import InUseError, replacing
 from rpca_video.output.summary_table import (
     COLUMNS,
-    MEASURES,
     SUMMARY_NAME,
     Row,
     Table,
@@ -139,7 +138,8 @@ def _loses_edits(path: Path, earlier: Table, table: Table) -> bool:
         if new is None and any(row[name] for name in earlier.added_columns):
             return True
         same_result = new and row["result"] and row["seconds"] == new["seconds"]
-        if new and same_result and any(row[name] != new[name] for name in (*MEASURES, "message")):
+        ours = set(earlier.columns) - {"input", "result", "status"}
+        if new and same_result and any(row[name] != new[name] for name in ours):
             return True
     return False
 

@@ -13,6 +13,7 @@ import click
 
 from rpca_video import __version__
 from rpca_video.cli.console import print_error
+from rpca_video.cli.events import events
 from rpca_video.cli.process import end_process, interrupt_once
 from rpca_video.cli.scenes import scenes
 from rpca_video.cli.score import score
@@ -31,6 +32,7 @@ EXAMPLES = """\b
 Examples:
   rpca-video separate clip.mp4
   rpca-video separate recordings/ --recursive --jobs 4 -o results
+  rpca-video events night.mp4 --write events,clips
   rpca-video stream --preview
   rpca-video synth scene && rpca-video separate scene/clip.mp4 --truth scene
 
@@ -41,7 +43,7 @@ Exit codes:
 
 
 @click.group(
-    commands=[separate, stream, scenes, score, synth],
+    commands=[separate, events, stream, scenes, score, synth],
     epilog=EXAMPLES,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": HELP_WIDTH},
 )

@@ -6,7 +6,7 @@ import re
 from fractions import Fraction
 from pathlib import Path
 
-from rpca_video.options import OUTPUTS
+from rpca_video.options import OUTPUTS, Zone
 
 NUMBER = r"(?:[0-9]{1,18}(?:\.[0-9]{0,18})?|\.[0-9]{1,18})"
 SIZE_PREFIXES = "kmgt"
@@ -56,6 +56,13 @@ def parse_setting(text: str) -> tuple[str, str]:
     if not (name and equals):
         raise ValueError(f"{text!r} is not a setting; write it like video_size=1280x720")
     return name, value
+
+
+def parse_zone(text: str) -> Zone:
+    name, _, numbers = text.rpartition("=")
+    if not (name and re.fullmatch(rf" *-?{NUMBER}(?: *, *-?{NUMBER})* *", numbers)):
+        raise ValueError(f"{text!r} is not a zone; write it like door=10,20,100,50")
+    return Zone(name, tuple(map(float, numbers.split(","))))
 
 
 def parse_outputs(text: str) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import fields
 from pathlib import Path
@@ -18,6 +18,7 @@ from rpca_video.cli.notation import (
     parse_rate,
     parse_seconds,
     parse_size,
+    parse_zone,
 )
 
 T = TypeVar("T")
@@ -45,6 +46,7 @@ def sectioned(parameters: list[click.Parameter], epilog: str) -> Callable[..., c
 reading = _section("Input")
 output = _section("Output")
 scene = _section("Separation")
+tracking = _section("Objects and events")
 gaps = _section("Missing pixels")
 solver = _section("Solver settings")
 running = _section("Where it runs")
@@ -59,6 +61,16 @@ def build(kind: Callable[..., T], values: dict[str, Any], **parts: Any) -> T:
 def _methods(setting: str) -> str:
     takers = [name for name, settings in options.METHOD_SETTINGS.items() if setting in settings]
     return f"For {', '.join(takers)}."
+
+
+def write_help(default: tuple[str, ...]) -> str:
+    return f"Any of the outputs listed below, joined by commas.  [default: {','.join(default)}]"
+
+
+def list_outputs(names: Iterable[str]) -> str:
+    """Return a paragraph of a command's epilog."""
+    lines = (f"  {name:<12}{options.OUTPUTS[name]}\n" for name in names)
+    return "".join(["\b\nOutputs of --write:\n", *lines, "\n"])
 
 
 PARAMETERS: list[click.Parameter] = [
@@ -86,8 +98,7 @@ PARAMETERS: list[click.Parameter] = [
         "--write",
         type=parse_outputs,
         metavar="LIST",
-        help=f"Any of {', '.join(options.OUTPUTS)}, joined by commas.  "
-        f"[default: {','.join(options.DEFAULT_OUTPUTS)}]",
+        help=write_help(options.DEFAULT_OUTPUTS),
     ),
     output(
         "--format",
@@ -96,6 +107,7 @@ PARAMETERS: list[click.Parameter] = [
         show_default=True,
         help="mp4 plays in browsers; the others are lossless.",
     ),
+    output("--mute", is_flag=True, help=f"No sound in {', '.join(options.SOUND_OUTPUTS)}."),
     output("--overwrite", is_flag=True, help="Replace an existing result."),
     output("--json", "as_json", is_flag=True, help="Print one line of JSON per input."),
     output("-q", "--quiet", is_flag=True, help="Print only warnings and errors."),
@@ -130,6 +142,39 @@ PARAMETERS: list[click.Parameter] = [
     scene("--ignore", type=PATH, metavar="IMAGE", help="White regions are never foreground."),
     scene("--background", type=PATH, metavar="FILE", help="A still or clip of the empty scene."),
     scene("--truth", type=PATH, help="True background, masks or both, to score the result."),
+    tracking(
+        "--min-size",
+        type=float,
+        metavar="PIXELS",
+        help=f"A thing of less area is no object.  [default: {options.DEFAULT_MIN_SIZE}]",
+    ),
+    tracking(
+        "--min-duration",
+        type=parse_seconds,
+        metavar="SECONDS",
+        help=f"A briefer thing is no object.  [default: {options.DEFAULT_MIN_DURATION:g}]",
+    ),
+    tracking(
+        "--gap",
+        type=parse_seconds,
+        metavar="SECONDS",
+        help=f"A shorter pause does not end an event.  [default: {options.DEFAULT_GAP:g}]",
+    ),
+    tracking(
+        "--padding",
+        type=parse_seconds,
+        metavar="SECONDS",
+        help=f"Of a clip, either side of its event.  [default: {options.DEFAULT_PADDING:g}]",
+    ),
+    tracking(
+        "--zone",
+        "zones",
+        type=parse_zone,
+        multiple=True,
+        metavar="NAME=X,Y,W,H",
+        help="A named box in the input's pixels, or a polygon as NAME=X1,Y1,X2,Y2,X3,Y3... "
+        "Can be repeated.",
+    ),
     gaps(
         "--missing",
         type=parse_missing,
@@ -183,13 +228,18 @@ PARAMETERS: list[click.Parameter] = [
 ]
 
 
-def shared(name: str, **changes: object) -> cloup.Option:
+def shared(name: str, **changes: object) -> click.Parameter:
     """Return one of these options for a command that has only one method, so lists none."""
-    option = copy(next(each for each in PARAMETERS if each.name == name))
+    option = next(each for each in PARAMETERS if each.name == name)
     assert isinstance(option, cloup.Option)
-    option.help = option.help and option.help.partition(" For ")[0]
-    vars(option).update(changes)
-    return option
+    return copied(option, **{"help": option.help and option.help.partition(" For ")[0]} | changes)
+
+
+def copied(parameter: click.Parameter, **changes: object) -> click.Parameter:
+    """Return a parameter for another command, which gives it a help section of its own."""
+    twin = copy(parameter)
+    vars(twin).update(changes)
+    return twin
 
 
 def to_settings(values: dict[str, Any]) -> options.Settings:
@@ -202,4 +252,5 @@ def to_settings(values: dict[str, Any]) -> options.Settings:
         build(options.References, values),
         build(options.OutputOptions, values),
         build(options.MissingOptions, values),
+        build(options.EventOptions, values),
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,19 +12,30 @@ import click
 from rpca_video import options
 from rpca_video.cli.console import figure, note, say, warn
 from rpca_video.cli.notation import parse_seconds, parse_setting
-from rpca_video.cli.options import build, output, reading, sectioned, shared, to_settings
+from rpca_video.cli.options import (
+    build,
+    list_outputs,
+    output,
+    reading,
+    sectioned,
+    shared,
+    to_settings,
+    tracking,
+)
 from rpca_video.errors import DAMAGED_EXIT_CODE, OptionError
 from rpca_video.options import LIVE_OUTPUTS, StreamOptions
-from rpca_video.output.report import to_json
+from rpca_video.output.report import clock_time, counted, to_json
 
 if TYPE_CHECKING:
     from rpca_video.live.stream import Recorded
+    from rpca_video.objects.events import Event
 
 EXAMPLES = """\b
 Examples:
   rpca-video stream --preview
   rpca-video stream 1 --camera video_size=1280x720 --duration 60
   rpca-video stream rtsp://user:password@camera.local/main --segment 10:00 -o recordings
+  rpca-video stream rtsp://camera.local/main --write clips,events --on-event ./alert.sh
   rpca-video stream clip.mp4 --preview
 """
 
@@ -46,28 +57,32 @@ STREAM_PARAMETERS: list[click.Parameter] = [
         "folder",
         help=f"Record in DIR/<source>-<date>-<time>/.  [default: {options.DEFAULT_FOLDER}]",
     ),
-    shared(
-        "write",
-        help=f"Any of {', '.join(options.LIVE_OUTPUTS)}, joined by commas.  "
-        f"[default: {','.join(options.DEFAULT_OUTPUTS)}]",
-    ),
+    shared("write"),
     shared("format", type=click.Choice(options.LIVE_FORMATS)),
+    shared("mute", help="No sound in clips."),
     output("--segment", type=parse_seconds, metavar="TIME", help="Start new files this often."),
     output("--preview", is_flag=True, help="Serve a live page, to this computer only."),
     output("--port", type=int, metavar="N", help="The preview's port.  [default: any free one]"),
     shared("as_json", help="Print the report as one line of JSON."),
     *map(shared, ("quiet", "sensitivity", "absorb", "ignore", "background")),
+    *map(shared, ("min_size", "min_duration", "gap", "padding", "zones")),
+    tracking(
+        "--on-event",
+        metavar="COMMAND",
+        help="A shell command for each event's start and end. It gets the event as JSON on stdin.",
+    ),
     *map(shared, ("lam", "rank", "tol", "max_iter", *options.ONLINE_SETTINGS)),
     shared("max_memory", help="For the model, which takes about 150M; less makes it coarser."),
 ]
 
 
-@sectioned(STREAM_PARAMETERS, EXAMPLES)
+@sectioned(STREAM_PARAMETERS, list_outputs(LIVE_OUTPUTS) + EXAMPLES)
 def stream(source: str, as_json: bool, quiet: bool, **values: Any) -> int:
     """Separate live video as it plays.
 
     SOURCE is a camera's number (0 if left out) or device, an RTSP or HTTP URL, - for stdin, or a
-    file to play in real time. Each run records in a new folder. Ctrl-C stops it.
+    file to play in real time. Each run records in a new folder, and prints each event as it
+    starts and ends. Ctrl-C stops it.
     """
     settings = to_settings(values | {"method": "online"})
     options = build(StreamOptions, values)
@@ -86,12 +101,25 @@ def stream(source: str, as_json: bool, quiet: bool, **values: Any) -> int:
                 if not quiet or options.preview:  # A preview is no use without its address.
                     note(text)
 
-            callbacks = Callbacks(stopping, line.around(tell), line.around(warn), line.show)
+            def announce(event: Event, ended: bool) -> None:
+                if not quiet:  # With --json, stdout is the report alone.
+                    with suppress(OSError):  # A reader that has left must not end the recording.
+                        line.around(note if as_json else say)(_describe(event, ended))
+
+            callbacks = Callbacks(
+                stopping, line.around(tell), line.around(warn), line.show, announce
+            )
             recorded = Stream(parse_address(source), settings, options, callbacks).run()
         if recorded is None:
             warn("stopped before the first frame; nothing was written")
             return 0
         return _conclude(recorded, as_json=as_json, quiet=quiet)
+
+
+def _describe(event: Event, ended: bool) -> str:
+    what = f"ended at {clock_time(event.end)}" if ended else f"started at {clock_time(event.start)}"
+    zones = f" in {', '.join(event.zones)}" if event.zones else ""
+    return f"event {event.event} {what}: {counted(event.objects, 'object')}{zones}"
 
 
 @contextmanager
@@ -130,6 +158,7 @@ def _conclude(recorded: Recorded, *, as_json: bool, quiet: bool) -> int:
             f"  frames  {live['frames']} of {clip['width']}x{clip['height']} in "
             f"{clip['duration']:.1f} s, {live['dropped']} dropped"
         )
+        say(f"  events  {len(report['events'])}, with {counted(report['objects'], 'object')}")
         say(f"  latency median {latency['p50']}, 99% within {latency['p99']}")
         say(f"  model   {live['refreshes']} refreshes, {live['early_refreshes']} of them early")
     return DAMAGED_EXIT_CODE if clip["damaged"] else 0

@@ -14,6 +14,7 @@ from rpca_video.compute.threads import thread_count
 from rpca_video.errors import InputError
 from rpca_video.live import cameras
 from rpca_video.live.address import Address
+from rpca_video.live.footage import Footage
 from rpca_video.live.opening import PLAYLIST_STALL_SECONDS, SILENT, Opener, reason
 from rpca_video.options import StreamOptions
 from rpca_video.video.readers.container import (
@@ -37,11 +38,15 @@ UNDECODABLE = "it sends no video that can be decoded"
 
 
 class Connection:
-    def __init__(self, address: Address, options: StreamOptions) -> None:
+    def __init__(
+        self, address: Address, options: StreamOptions, footage: Footage | None = None
+    ) -> None:
         self.failure: str | None = None  # Why the frames ended, unless the source ended them.
         self.met_damage = False
-        self._address = address
-        self._opener = Opener(address, options, STALL_SECONDS)
+        self._address, self._footage = address, footage
+        self._opener = Opener(
+            address, options, STALL_SECONDS, sound=bool(footage and footage.sound)
+        )
         self._container = self._opener.open()
         try:
             self._stream = main_stream(address.name, self._container)
@@ -59,6 +64,8 @@ class Connection:
         self.finite = address.target.startswith("http") and self._has_length()
         # Seconds for which the sender is known to be silent while all is well.
         self.usual_silence = PLAYLIST_STALL_SECONDS / 2 if self._demuxer == "hls" else 0.0
+        if footage:
+            footage.connect(self._container, self._stream, stamped=not self._by_arrival)
 
     def frames(self) -> Generator[tuple[av.VideoFrame, Fraction | None]]:
         """Yield frames with the sender's time for each, and close the connection after them."""
@@ -110,16 +117,19 @@ class Connection:
     def _packets(self) -> Iterator[av.Packet[Any] | None]:
         """Yield the video's packets, and None for each read that brought something else."""
         # A camera's sound can outlive its video. A pipe's video may pause for as long as it likes.
-        streams = [self._stream] if self._address.kind == "pipe" else []
+        is_pipe = self._address.kind == "pipe"
         timeout = self._container.read_timeout or math.inf
         while True:
             try:
                 asked = time.monotonic()
-                for packet in self._container.demux(*streams):
+                for packet in self._container.demux():
                     # A read that times out gives what the demuxer held back, and no error yet.
                     if time.monotonic() - asked >= timeout:
                         self.failure = SILENT
-                    yield packet if packet.size and packet.stream is self._stream else None
+                    if self._footage:
+                        self._footage.offer(packet)
+                    if packet.stream is self._stream or not is_pipe:
+                        yield packet if packet.size and packet.stream is self._stream else None
                     if self.failure:
                         return
                     asked = time.monotonic()

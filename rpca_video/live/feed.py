@@ -16,6 +16,7 @@ from typing import NamedTuple
 from rpca_video.errors import OptionError
 from rpca_video.frames import Frame
 from rpca_video.live.address import Address
+from rpca_video.live.footage import Footage
 from rpca_video.live.receiver import Outages, Receiver
 from rpca_video.options import ReadOptions, StreamOptions
 from rpca_video.video import Source, open_source
@@ -53,6 +54,7 @@ class Feed:
         *,
         rgb: bool,
         warn: Callable[[str], None],
+        footage: Footage | None = None,
     ) -> None:
         if options.camera and address.kind != "camera":
             raise OptionError(f"camera options do not apply to {address.name}; leave them out")
@@ -62,9 +64,11 @@ class Feed:
             )
         if reading.fps and address.kind in ("camera", "network"):
             raise OptionError(f"fps does not apply to {address.name}, which sets its own pace")
+        if reading.fps and footage:
+            raise OptionError("fps does not apply to a pipe's clips, which keep the sender's times")
         self.outages = Outages()
         self._address, self._reading, self._options = address, reading, options
-        self._rgb, self._warn = rgb, warn
+        self._rgb, self._warn, self._footage = rgb, warn, footage
         self._receiver: Receiver | None = None
         self._backlog = Backlog()
         self._opened: Future[Source] = Future()
@@ -143,7 +147,9 @@ class Feed:
             path = frames_path(Path(address.target))
             return open_source(path, planar=True, live=True, **asdict(reading))
         request = Request(reading.gray, reading.scale, planar=True)
-        receiver = Receiver(address, request, self._options, self._closed, self._warn)
+        receiver = Receiver(
+            address, request, self._options, self._closed, self._warn, self._footage
+        )
         self._receiver = receiver
         return Source(address.name, receiver, duration=reading.duration, fps=reading.fps, live=True)
 

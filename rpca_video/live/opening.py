@@ -36,7 +36,10 @@ class LoginError(InputError):
 
 
 class Opener:
-    def __init__(self, address: Address, options: StreamOptions, stall: float) -> None:
+    def __init__(
+        self, address: Address, options: StreamOptions, stall: float, *, sound: bool = False
+    ) -> None:
+        self._media = "video+audio" if sound else "video"
         self._address, self._options, self._stall = address, options, stall
         self._fetcher = Fetcher(stall, insecure=options.insecure)
 
@@ -85,7 +88,7 @@ class Opener:
         tls = transport.ffmpeg_options(insecure=self._options.insecure)
         if url.startswith("rtsp"):
             # Over UDP, lost packets smear the picture, and every smear would be foreground.
-            over_tcp = {"rtsp_transport": "tcp", "allowed_media_types": "video"}
+            over_tcp = {"rtsp_transport": "tcp", "allowed_media_types": self._media}
             return _open(url, "rtsp", over_tcp | tls, timeout=self._stall)
         limits = {"format_whitelist": SELF_CONTAINED, "protocol_whitelist": "http,https,tcp,tls"}
         try:

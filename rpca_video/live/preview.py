@@ -16,9 +16,11 @@ from typing import Any
 
 from rpca_video.errors import OutputError
 from rpca_video.live.meter import Status
+from rpca_video.objects.analysis import Analysis
 from rpca_video.output import pictures
 from rpca_video.output.html.thumbnails import as_jpeg
-from rpca_video.output.report import to_json
+from rpca_video.output.overlay import Overlay
+from rpca_video.output.report import Json, to_json
 from rpca_video.steps import Step
 from rpca_video.video import Source
 from rpca_video.video.colour import convert, rgb8
@@ -32,7 +34,8 @@ HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",  # No other page may embed the picture.
     "X-Frame-Options": "DENY",
 }
-PANEL_SIDE = 640  # Pixels. Three of them fill a 1080p screen.
+PANEL_SIDE = 800  # Pixels: most of the width of a laptop's screen.
+LISTED_EVENTS = 50
 REDRAW_SECONDS = 0.1  # However many viewers ask, drawing takes a bounded share of a core.
 VIEWER_TIMEOUT = 10  # Seconds after which a stuck viewer's thread is let go.
 SHUTDOWN_POLL = 0.1  # Seconds.
@@ -50,14 +53,28 @@ class Preview(socketserver.ThreadingTCPServer):
                 f"cannot serve the preview on port {port}: {error.strerror}; choose another --port"
             ) from error
         self.url = f"http://{HOST}:{self.server_address[1]}/"
-        self.status = status
-        self._newest: tuple[Step, Source] | None = None
+        self._status = status
+        self._newest: tuple[Step, Source, Analysis] | None = None
+        self._shown_at = time.monotonic()
+        self._began: float | None = None  # When the stream's time was 0, in seconds since 1970.
         self._drawing = Lock()
         self._picture, self._drawn = b"", -REDRAW_SECONDS
         Thread(target=self.serve_forever, args=[SHUTDOWN_POLL], daemon=True).start()
 
-    def show(self, step: Step, source: Source) -> None:
-        self._newest = step, source
+    def show(self, step: Step, source: Source, analysis: Analysis) -> None:
+        self._began = self._began or time.time()
+        self._newest, self._shown_at = (step, source, analysis), time.monotonic()
+
+    def status(self) -> Json:
+        """The stream's figures, and its latest events, the newest first."""
+        status = self._status()._asdict() | {"silence": time.monotonic() - self._shown_at}
+        status |= {"began": self._began, "objects": 0, "ongoing": False, "events": []}
+        if newest := self._newest:
+            step, _, analysis = newest
+            ended, current = analysis.events.ended[-LISTED_EVENTS:], analysis.events.current
+            events = [each._asdict() for each in (*ended, current) if each][::-1]
+            status |= {"objects": len(step.objects), "ongoing": bool(current), "events": events}
+        return status
 
     def picture(self) -> bytes:
         """Return input, background and foreground side by side as a JPEG; empty before a frame."""
@@ -88,7 +105,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif path == "/":
             self._send("text/html", files("rpca_video.live").joinpath("preview.html").read_bytes())
         elif path == "/status.json":
-            self._send("application/json", to_json(self.server.status()._asdict()).encode())
+            self._send("application/json", to_json(self.server.status()).encode())
         elif path == "/frame.jpg" and (picture := self.server.picture()):
             self._send("image/jpeg", picture)
         else:
@@ -105,7 +122,11 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
-def _draw(step: Step, source: Source) -> bytes:
+def _draw(step: Step, source: Source, analysis: Analysis) -> bytes:
     small, layout = pictures.shrunk(step, source.layout, PANEL_SIDE)
     wide = pictures.compare_layout(layout)
-    return as_jpeg(convert(pictures.compare(small, layout), wide, rgb8(wide), source.colour))
+    panels = convert(pictures.compare(small, layout), wide, rgb8(wide), source.colour)
+    overlay = Overlay(layout, source.colour, analysis)
+    marked = convert(overlay.draw(small), overlay.layout, rgb8(layout), source.colour)
+    panels[:, : layout.width] = marked
+    return as_jpeg(panels)

@@ -16,6 +16,7 @@ import numpy as np
 from rpca_video.errors import InputError
 from rpca_video.live.address import Address
 from rpca_video.live.connection import UNDECODABLE, Connection
+from rpca_video.live.footage import Footage
 from rpca_video.live.opening import LoginError
 from rpca_video.live.transport import CertificateError
 from rpca_video.options import StreamOptions
@@ -59,8 +60,10 @@ class Receiver(Reader):
         options: StreamOptions,
         closed: Event,
         warn: Callable[[str], None],
+        footage: Footage | None = None,
     ) -> None:
         super().__init__()
+        self._footage = footage
         self._address, self._options, self._closed, self._warn = address, options, closed, warn
         # Those that are over, and whether one is under way. One value, as another thread reads it.
         self._outages = Outages(), False
@@ -126,7 +129,7 @@ class Receiver(Reader):
         return replace(over, count=over.count + 1, seconds=seconds)
 
     def _connect(self) -> None:
-        self._connection = Connection(self._address, self._options)
+        self._connection = Connection(self._address, self._options, self._footage)
         self._rest = self._connection.frames()
         first = next(self._rest, None)
         if first is None:
@@ -179,6 +182,8 @@ class Receiver(Reader):
                 self.notes.add(SIZE_CHANGES)
             if self._connection.met_damage:
                 self.notes.add("some frames arrived damaged, and were left out")
+            if self._footage:
+                self._footage.place(frame, stamp, self._last, period)
             yield self._unpack.timed(frame, self._last, period)
             self._waiting_since = time.monotonic()
 

@@ -16,6 +16,7 @@ from threading import Event
 
 from rpca_video.errors import writing_to
 from rpca_video.frames import Frame
+from rpca_video.objects.analysis import Analysis
 from rpca_video.options import OutputOptions
 from rpca_video.output.measures import Measures
 from rpca_video.output.record import FRAMES_NAME
@@ -65,11 +66,12 @@ class Recording:
         options: OutputOptions,
         segment: float | None,
         summary: Callable[[], Summary],
+        analysis: Analysis | None = None,
     ) -> None:
         self.segments: list[SegmentInfo] = []
         self.written = NOTHING_WRITTEN
         self._folder, self._source, self._options = folder, source, options
-        self._summary = summary
+        self._summary, self._analysis = summary, analysis
         self._length = Fraction(str(segment)) if segment else None  # As typed: 0.1 is a tenth.
         self._segment: _OpenSegment | None = None
         self._closing: deque[Future[None]] = deque()
@@ -107,7 +109,9 @@ class Recording:
         with ExitStack() as files:
             table = (folder / FRAMES_NAME).open("w", buffering=1, newline="", encoding="utf-8")
             rows = FrameTable(files.enter_context(table))
-            outputs = files.enter_context(Outputs(folder, self._source, self._options))
+            outputs = files.enter_context(
+                Outputs(folder, self._source, self._options, self._analysis)
+            )
             self.written = outputs.written
             place = folder.relative_to(self._folder)
             self.segments.append(SegmentInfo(place, start))

@@ -8,22 +8,29 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from rpca_video.errors import OutputError, RpcaVideoError
+from rpca_video.errors import OutputError, RpcaVideoError, writing_to
 from rpca_video.frames import Frame
 from rpca_video.live.address import Address
+from rpca_video.live.clips import LiveClips, PlayedFileClips, ReceivedClips
 from rpca_video.live.feed import Feed
+from rpca_video.live.footage import Footage
+from rpca_video.live.hooks import Hook
 from rpca_video.live.meter import Meter, Status
 from rpca_video.live.preview import Preview
 from rpca_video.live.recording import Recording, new_folder
+from rpca_video.objects.analysis import Analysis
+from rpca_video.objects.events import Event, EventListener
 from rpca_video.options import Settings, StreamOptions
-from rpca_video.output.record import REPORT_NAME, write_report
+from rpca_video.output.record import CLIPS_NAME, REPORT_NAME, write_report
 from rpca_video.output.report import Json, StreamInfo
 from rpca_video.output.staging import replacing
+from rpca_video.output.tables import ObjectOutputs
 from rpca_video.pipeline.inputs import open_live
 from rpca_video.pipeline.run import Run, Sink
 from rpca_video.pipeline.usage import Usage
 from rpca_video.pipeline.warmup import warm_up
 from rpca_video.video import Source
+from rpca_video.video.paths import frames_path
 
 
 class Callbacks(NamedTuple):
@@ -31,8 +38,9 @@ class Callbacks(NamedTuple):
 
     stopping: Callable[[], bool] = lambda: False
     note: Callable[[str], None] = lambda line: None
-    warn: Callable[[str], None] = lambda line: None  # Called from the source's thread.
+    warn: Callable[[str], None] = lambda line: None  # Called from other threads.
     advance: Callable[[Callable[[], Status]], None] = lambda status: None  # After each frame.
+    event: EventListener = lambda event, ended: None
 
 
 class Recorded(NamedTuple):
@@ -47,8 +55,18 @@ class Stream:
     ) -> None:
         self._address, self._settings, self._options = address, settings, options
         self._callbacks = callbacks
-        rgb = settings.output.needs_rgb
-        self._feed = Feed(address, settings.reading, options, rgb=rgb, warn=callbacks.warn)
+        output, self._footage = settings.output, None
+        if "clips" in output.write and address.kind != "file":
+            self._footage = Footage(sound=output.has_sound("clips"))
+        self._feed = Feed(
+            address,
+            settings.reading,
+            options,
+            rgb=output.needs_rgb,
+            warn=callbacks.warn,
+            footage=self._footage,
+        )
+        self._hook = Hook(options.on_event, callbacks.warn) if options.on_event else None
         self._meter = Meter()
 
     def run(self) -> Recorded | None:
@@ -62,8 +80,7 @@ class Stream:
             source = self._open()
             if source is None:
                 return None
-            sinks: list[Sink] = [lambda step, _: preview.show(step, source)] if preview else []
-            return self._record(source, usage, sinks)
+            return self._record(source, usage, preview)
 
     def status(self) -> Status:
         return self._meter.status(self._feed.dropped)
@@ -83,18 +100,35 @@ class Stream:
                 yield frame
             self._callbacks.advance(self.status)
 
-    def _record(self, source: Source, usage: Usage, sinks: list[Sink]) -> Recorded:
+    def _record(self, source: Source, usage: Usage, preview: Preview | None) -> Recorded:
         name, settings = self._address.name, self._settings
         run = Run(open_live(name, source, self._frames, settings), settings, usage)
 
-        started = datetime.now().astimezone().isoformat(timespec="seconds")
+        started = _now()
         folder = new_folder(self._options.folder, self._address.label)
         self._callbacks.note(f"recording {name} in {folder}; Ctrl-C stops")
-        recording = Recording(folder, source, settings.output, self._options.segment, run.summary)
+        analysis, output = run.analysis, settings.output
+        assert analysis is not None
+        recording = Recording(folder, source, output, self._options.segment, run.summary, analysis)
+        sinks: list[Sink] = [recording.write]
+        if preview:
+            sinks.append(lambda step, _: preview.show(step, source, analysis))
         failure: RpcaVideoError | None = None
         try:
-            with closing(recording), closing(self._feed):
-                run.process([recording.write, *sinks])
+            # Closed from the last to the first, whatever fails.
+            with writing_to(folder), ExitStack() as stack:
+                if self._hook:
+                    stack.callback(self._hook.close)
+                if clips := self._follow_events(folder, analysis):
+                    stack.callback(clips.close)
+                    sinks.append(lambda step, _: clips.advance(float(step.frame.time)))
+                tables = stack.enter_context(ObjectOutputs(folder, source, output, analysis))
+                stack.callback(
+                    lambda: tables.finish(run.summary().plate) if recording.segments else None
+                )
+                for close in (analysis.finish, recording.close, self._feed.close):
+                    stack.callback(close)
+                run.process(sinks)
         except RpcaVideoError as error:
             failure = error
         info = self._describe(run, recording, started, failure)
@@ -105,6 +139,32 @@ class Stream:
         except OutputError as error:
             failure = failure or error
         return Recorded(folder, report, failure)
+
+    def _follow_events(self, folder: Path, analysis: Analysis) -> LiveClips | None:
+        """Tell the caller, the clips and the hook of each event. A hook waits for its clip."""
+
+        def call_hook(event: Event, clip: Path | None, state: str = "end") -> None:
+            if self._hook:
+                unknown = {"end": None, "last_frame": None} if state == "start" else {}
+                places = {"folder": folder.absolute(), "clip": clip and clip.absolute()}
+                about = {"source": self._address.name, "time": _now(), **places}
+                self._hook.call({"state": state, **event._asdict(), **unknown, **about})
+
+        def tell(event: Event, ended: bool) -> None:
+            if not (ended and clips):
+                call_hook(event, None, "end" if ended else "start")
+            if clips:
+                clips.note(event, ended)
+            self._callbacks.event(event, ended)
+
+        clips: LiveClips | None = None
+        arguments = folder / CLIPS_NAME, self._settings, call_hook
+        if self._footage:
+            clips = ReceivedClips(*arguments, self._footage, analysis)
+        elif "clips" in self._settings.output.write:
+            clips = PlayedFileClips(*arguments, frames_path(Path(self._address.target)))
+        analysis.events.listeners.append(tell)
+        return clips
 
     def _describe(
         self, run: Run, recording: Recording, started: str, failure: RpcaVideoError | None
@@ -123,5 +183,10 @@ class Stream:
             reconnects=outages.reconnects,
             segments=recording.segments,
             started=started,
+            hook_failures=self._hook.failures if self._hook else 0,
             error=str(failure) if failure else None,
         )
+
+
+def _now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")

@@ -112,7 +112,7 @@ def shrunk(step: Step, layout: Layout, side: int) -> tuple[Step, Layout]:
 
     frame = Frame(step.frame.index, step.frame.time, partial(shrink, step.frame.pixels))
     mask = cv2.resize(step.mask.view(np.uint8), size).view(np.bool_)
-    return Step(frame, shrink(step.background), mask, scene=step.scene), small
+    return replace(step, frame=frame, background=shrink(step.background), mask=mask), small
 
 
 def signed_foreground(step: Step, out: Pixels | None = None) -> Pixels:

@@ -14,6 +14,7 @@ from rpca_video.video.paths import frame_name
 
 REPORT_NAME = "report.json"
 FRAMES_NAME = "frames.csv"
+CLIPS_NAME = "clips"
 PAGE_NAME = "report.html"
 THUMBNAIL_NAME = "thumbnail.jpg"
 FRAME_COLUMNS = (
@@ -32,7 +33,7 @@ READ_BYTES = 2**18  # A piece of this size is still in the CPU's cache when it i
 
 
 class RecordedOutput(NamedTuple):
-    """A file, or a folder of numbered frames, as it was written."""
+    """A file, or a folder of numbered frames or of clips, as it was written."""
 
     path: Path
     files: list[Path]
@@ -64,14 +65,17 @@ def read_report(folder: Path) -> Json | None:
 
 
 def list_files(folder: Path) -> dict[str, Json]:
-    """Describe each file, and each folder of numbered frames, of a fresh result."""
+    """Describe each file, and each folder of numbered frames or of clips, of a fresh result."""
     records: dict[str, Json] = {}
     for entry in sorted(folder.iterdir()):
-        frames = {"frames": len(list(entry.iterdir()))} if entry.is_dir() else {}
-        files = _files(entry, frames)
+        contents: Json = {}
+        if entry.is_dir():
+            names = sorted(file.name for file in entry.iterdir())
+            contents = {"names": names} if entry.name == CLIPS_NAME else {"frames": len(names)}
+        files = _files(entry, contents)
         records[entry.name] = {
             "bytes": sum(file.stat().st_size for file in files),
-            **frames,
+            **contents,
             "crc32": " ".join(map(file_checksum, files)),
             "stamp": _dates_checksum(files),
         }
@@ -181,6 +185,8 @@ def _dates_checksum(files: list[Path]) -> str:
 
 
 def _files(path: Path, record: Json) -> list[Path]:
+    if "names" in record:  # An edited report cannot point outside its folder.
+        return [path / name for name in record["names"] if (path / name).name == name != ".."]
     if "frames" not in record:
         return [path]
     return [path / frame_name(number) for number in range(1, record["frames"] + 1)]

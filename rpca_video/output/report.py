@@ -15,6 +15,9 @@ from rpca_video.options import Settings, StreamOptions
 FORMAT_VERSION = 1
 STAGES = "read", "solve", "write"
 
+# Of objects, by id: bright enough for a black label, and unlike one another.
+OBJECT_COLOURS = "#ffd60a", "#30e3ff", "#ff7ad9", "#5dff7a", "#ff9a3d", "#b9a3ff"
+
 Json = dict[str, Any]
 
 
@@ -106,6 +109,7 @@ class StreamInfo:
     reconnects: int
     segments: list[SegmentInfo]
     started: str
+    hook_failures: int
     error: str | None
 
     @property
@@ -117,7 +121,9 @@ class StreamInfo:
         lost = (
             f"the source was lost for {self.outage_seconds:.1f} s in all (outages: {self.outages})"
         )
-        return [dropped] * bool(self.dropped) + [lost] * bool(self.outages)
+        failed = f"{counted(self.hook_failures, 'call')} of --on-event failed"
+        counts = {dropped: self.dropped, lost: self.outages, failed: self.hook_failures}
+        return [warning for warning, count in counts.items() if count]
 
 
 class Written(NamedTuple):
@@ -146,6 +152,9 @@ class Report:
     truth: Json | None
     scenes: ScenesInfo | None
     missing: MissingInfo | None
+    objects: int | None  # This and the next two are None unless objects were followed.
+    events: list[Json] | None
+    zones: list[Json] | None
     recovery_error: float | None
     timing: Timing
     encoder: dict[str, str | int | None]
@@ -175,9 +184,16 @@ def describe_options(settings: Settings, stream: StreamOptions | None = None) ->
     solver = separation.pop("solver")
     solver["lambda"] = solver.pop("lam")
     others = asdict(settings.reading) | asdict(settings.references) | asdict(settings.output)
-    live = asdict(stream) | {"camera": dict(stream.camera)} if stream else {}
+    others |= asdict(settings.events) | {"zones": list(map(str, settings.events.zones))}
+    live: Json = {}
+    if stream:  # A hook's command may hold a token.
+        live = asdict(stream) | {"camera": dict(stream.camera), "on_event": bool(stream.on_event)}
     options: Json = plain(separation | solver | others | asdict(settings.missing) | live)
     return options
+
+
+def object_colour(number: int) -> str:
+    return OBJECT_COLOURS[(number - 1) % len(OBJECT_COLOURS)]
 
 
 def plain(value: Any) -> Any:
@@ -204,3 +220,7 @@ def clock_time(seconds: float) -> str:
     minutes, hundredths = divmod(round(100 * seconds), 6000)
     hours, minutes = divmod(minutes, 60)
     return (f"{hours}:{minutes:02d}" if hours else str(minutes)) + f":{hundredths / 100:05.2f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count or 'no'} {noun}{'s' * (count != 1)}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -25,7 +26,7 @@ MEASURES = {
     "snr_foreground": ("snr_db", "foreground"),
     "seconds": ("timing", "total"),
 }
-COLUMNS = ("input", "result", "status", *MEASURES, "message")
+COLUMNS = ("input", "result", "status", *MEASURES, "message", "events")
 LEAST_COLUMNS = 4  # Of ours, in a header that is ours. A user may have deleted the others.
 # A spreadsheet runs a cell that begins with one of these.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -36,10 +37,11 @@ Row = dict[str, str]
 class Table(NamedTuple):
     rows: list[Row]
     added_columns: list[str]  # The user's own.
+    columns: Sequence[str] = COLUMNS  # Ours. Version 0.1 had no "events".
 
     def to_bytes(self) -> bytes:
         text = io.StringIO()
-        writer = csv.DictWriter(text, [*COLUMNS, *self.added_columns], extrasaction="ignore")
+        writer = csv.DictWriter(text, [*self.columns, *self.added_columns], extrasaction="ignore")
         writer.writeheader()
         writer.writerows(self.rows)
         return text.getvalue().encode()
@@ -61,12 +63,14 @@ def read_table(folder: Path) -> Table:
                     added = [name for name in dict.fromkeys(header) if name not in ("", *COLUMNS)]
                     blank = dict.fromkeys([*COLUMNS, *added], "")
                     rows = [blank | dict(zip(header, cells, strict=False)) for cells in lines]
-                    return Table(rows, added)
+                    return Table(rows, added, COLUMNS if "events" in header else COLUMNS[:-1])
     raise OutputError(f"{path} was not written by rpca-video; move it or choose another -o")
 
 
 def report_cells(report: Json) -> Row:
     cells = {name: _brief(report[part][key]) for name, (part, key) in MEASURES.items()}
+    events = report.get("events")
+    cells["events"] = "" if events is None else str(len(events))
     return cells | {"message": message_cell("; ".join(report["warnings"]))}
 
 

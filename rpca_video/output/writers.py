@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import NamedTuple, Self, TextIO
 
 from rpca_video.frames import Layout, Pixels
+from rpca_video.objects.analysis import Analysis
 from rpca_video.options import OutputOptions
 from rpca_video.output import pictures
 from rpca_video.output.measures import Box, Measures
+from rpca_video.output.overlay import Overlay
 from rpca_video.output.record import FRAME_COLUMNS
 from rpca_video.output.report import NOTHING_WRITTEN, Written
 from rpca_video.steps import Step, Summary
@@ -43,11 +45,19 @@ VIDEOS = {
 }
 
 
+def _overlay(source: Source, analysis: Analysis) -> VideoOutput:
+    overlay = Overlay(source.layout, source.colour, analysis)
+    return VideoOutput(lambda step, _: overlay.draw(step), lambda _: overlay.layout)
+
+
 class Outputs(ExitStack):
     """A context manager over all the writers. Leaving it by an error abandons their files."""
 
-    def __init__(self, folder: Path, source: Source, options: OutputOptions) -> None:
+    def __init__(
+        self, folder: Path, source: Source, options: OutputOptions, analysis: Analysis | None = None
+    ) -> None:
         super().__init__()
+        self._analysis = analysis
         self._folder, self._source, self._options = folder, source, options
         self._writers: list[Writer | CutoutWriter] = []
         self._feeds: list[Callable[[Step], None]] = []
@@ -56,7 +66,9 @@ class Outputs(ExitStack):
         with ExitStack() as stack:
             for name in self._options.write:
                 if name in VIDEOS:
-                    self._open_video(stack, name)
+                    self._open_video(stack, name, VIDEOS[name])
+                elif name == "overlay" and self._analysis:
+                    self._open_video(stack, name, _overlay(self._source, self._analysis))
                 elif name == "cutout":
                     self._open_cutout(stack)
                 elif name == "arrays":
@@ -97,10 +109,10 @@ class Outputs(ExitStack):
                 source.layout = pictures.panorama_layout(panorama, source.layout)
             write_still(self._folder / f"panorama{suffix}.png", plate, source)
 
-    def _open_video(self, stack: ExitStack, name: str) -> None:
-        video, source = VIDEOS[name], self._source
-        layout = video.layout(source.layout)
-        writer = open_writer(self._folder, name, self._options.format, source, layout)
+    def _open_video(self, stack: ExitStack, name: str, video: VideoOutput) -> None:
+        source, options = self._source, self._options
+        layout, sound = video.layout(source.layout), options.has_sound(name)
+        writer = open_writer(self._folder, name, options.format, source, layout, sound=sound)
         self._writers.append(stack.enter_context(writer))
         self._feeds.append(
             lambda step: writer.write(video.draw(step, source.layout), step.frame.time)

@@ -15,6 +15,9 @@ from rpca_video.output.report import Json, describe_options, to_json
 from rpca_video.video import IMAGE_SUFFIXES
 from rpca_video.video.paths import files_in, frames_path
 
+# Version 0.1 lacks these. They count only when they are given, so that its results are still done.
+LATER_OPTIONS = "absorb", "mute", "min_size", "min_duration", "gap", "padding", "zones"
+
 
 def origin(path: Path, folder: Path) -> str:
     """Name a file as seen from a result folder, so that moving both together changes nothing."""
@@ -41,8 +44,10 @@ class Job:
         """A digest of the options, and of the place, size and date of every file that is read."""
         options = describe_options(self.settings)
         del options["max_memory"]  # It varies with --jobs and with the machine.
-        if options["absorb"] is None:  # Results of version 0.1, which lacks it, are still done.
-            del options["absorb"]
+        defaults = describe_options(Settings())
+        for name in LATER_OPTIONS:
+            if options[name] == defaults[name]:
+                del options[name]
         for name in asdict(self.settings.references):
             options[name] = options[name] is not None
         stamps = [(origin(path, self.folder), _stamp(path)) for path in self._reads()]

@@ -12,12 +12,14 @@ from typing import NamedTuple
 from rpca_video.compute.threads import MOST_CODEC_THREADS, MOST_PICTURE_THREADS, thread_count
 from rpca_video.errors import InputError
 from rpca_video.frames import Layout
-from rpca_video.options import OUTPUTS, OutputOptions
+from rpca_video.objects.analysis import WAITING_BYTES
+from rpca_video.options import NO_VIDEO_OUTPUTS, OUTPUTS, OutputOptions
 from rpca_video.video.colour import unpacked
 
 MEGABYTE = 2**20
 PROGRAM_BYTES = 340 * MEGABYTE  # The libraries, and the compiler on a first run.
 PAGE_BYTES = 80 * MEGABYTE  # Matplotlib, and the thumbnails.
+TRACKING_BYTES = 60 * MEGABYTE  # SciPy, and the frames that templates are taken from.
 METHOD_SHARE = 0.25  # Of the limit. Only the default outputs may leave the method less.
 
 
@@ -34,7 +36,7 @@ INPAINTING = Cost(90, 70)
 ENCODER = Cost(48, 14)
 QUEUED_COPIES = 6  # Of the frames that wait for each output.
 # Outputs that are not listed have one encoder.
-ENCODERS = {"plate": 0, "panorama": 0, "html": 0, "arrays": 0, "cutout": 2, "compare": 3}
+ENCODERS = dict.fromkeys(NO_VIDEO_OUTPUTS, 0) | {"cutout": 2, "compare": 3}
 
 
 class MemoryPlan(NamedTuple):
@@ -62,7 +64,7 @@ def plan_memory(
             f"each job, and has {limit // MEGABYTE}M; raise it, lower --scale or --write less"
         )
     share = min(int(METHOD_SHARE * limit), limit - overhead(OutputOptions()))
-    spare = limit - overhead(OutputOptions(OUTPUTS), thread_count())
+    spare = limit - overhead(OutputOptions(tuple(OUTPUTS)), thread_count())
     method_bytes = max(method_least, share, spare)
     room = limit - method_bytes
     threads = max(n for n in range(1, thread_count() + 1) if overhead(output, n) <= room)
@@ -86,4 +88,5 @@ def _overhead(layout: Layout, output: OutputOptions, threads: int, incomplete: b
     for name in output.write:
         each += ENCODERS.get(name, 1) * max(encoder, QUEUED_COPIES * depth)
     each += ("arrays" in output.write) * QUEUED_COPIES * 2 * 4 * depth / layout.dtype.itemsize
-    return PROGRAM_BYTES + PAGE_BYTES * ("html" in output.write) + math.ceil(each * pixels)
+    fixed = PROGRAM_BYTES + PAGE_BYTES * ("html" in output.write) + TRACKING_BYTES * output.tracks
+    return fixed + WAITING_BYTES * ("overlay" in output.write) + math.ceil(each * pixels)

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from rpca_video.errors import OutputError, writing_to
 from rpca_video.frames import Progress
+from rpca_video.objects.events import Event
 from rpca_video.options import SOLVER_SETTINGS
+from rpca_video.output.clips import FileClips, Span
 from rpca_video.output.html.thumbnails import Thumbnails
+from rpca_video.output.permissions import inherit_permissions
 from rpca_video.output.record import (
+    CLIPS_NAME,
     FRAMES_NAME,
     REPORT_NAME,
     finished_report,
@@ -21,12 +28,14 @@ from rpca_video.output.record import (
 )
 from rpca_video.output.report import Json
 from rpca_video.output.staging import publish, workspace
+from rpca_video.output.tables import ObjectOutputs
 from rpca_video.output.writers import FrameTable, Outputs
 from rpca_video.pipeline.inputs import Inputs, open_inputs
 from rpca_video.pipeline.job import Job, origin
 from rpca_video.pipeline.run import Run, Sink
 from rpca_video.pipeline.usage import Usage
 from rpca_video.pipeline.warmup import compiling_ahead
+from rpca_video.video.paths import frames_path
 
 
 def produce(job: Job, progress: Progress) -> tuple[Json, bool]:
@@ -63,7 +72,8 @@ def _fill(folder: Path, job: Job, progress: Progress) -> Json:
         write = (*settings.output.write, *["restored"] * clip.task.incomplete)
         output = replace(settings.output, write=tuple(dict.fromkeys(write)))
         run = Run(clip, settings, usage, progress)
-        thumbnails = Thumbnails(clip.source) if "html" in write else None
+        analysis = run.analysis
+        thumbnails = Thumbnails(clip.source) if analysis and "html" in write else None
         separation = settings.separation
         # A second process would not count against the limit.
         ahead = separation.method not in SOLVER_SETTINGS and separation.max_memory is None
@@ -71,16 +81,46 @@ def _fill(folder: Path, job: Job, progress: Progress) -> Json:
             run.within_memory_limit(output),
             compiling_ahead(clip.task.clip.layout) if ahead else nullcontext(),
             (folder / FRAMES_NAME).open("w", newline="", encoding="utf-8") as file,
-            Outputs(folder, clip.source, output) as outputs,
+            Outputs(folder, clip.source, output, analysis) as outputs,
+            ObjectOutputs(folder, clip.source, output, analysis)
+            if analysis
+            else nullcontext() as tables,
         ):
             sinks: list[Sink] = [lambda step, _: outputs.write(step), FrameTable(file).add]
             run.process([*sinks, thumbnails.add] if thumbnails else sinks)
             summary = run.summary()
             with usage.stage("write"):
                 outputs.finish(summary)
-        report = run.report(outputs.written).as_json()
+                if tables:
+                    tables.finish(summary.plate)
+        written = outputs.written
+        if analysis and "clips" in write:
+            with usage.stage("write"):
+                warnings = _cut_clips(folder / CLIPS_NAME, job, analysis.events.ended)
+            written = written._replace(warnings=[*written.warnings, *warnings])
+        report = run.report(written).as_json()
     if thumbnails:
         from rpca_video.output.html.page import command_for, write_page  # Matplotlib is slow.
 
         write_page(folder, report, summary, thumbnails, command_for(report, job.folder.parent))
     return report
+
+
+def _cut_clips(folder: Path, job: Job, events: Sequence[Event]) -> list[str]:
+    """Return the warnings. If a clip cannot be written, those before it outlive the result."""
+    settings = job.settings
+    clips = FileClips(folder, frames_path(job.input), settings.reading.fps, settings.output)
+    try:
+        clips.cut([Span.of(event, settings.events.padding_seconds) for event in events])
+    except OutputError as error:
+        if not clips.finished:
+            raise
+        for file in set(folder.iterdir()) - set(clips.finished.values()):
+            file.unlink()
+        names = (f"{job.folder.name}-clips-{number}" for number in count(1))
+        kept = next(path for path in map(job.folder.with_name, names) if not os.path.lexists(path))
+        if job.folder.exists():
+            inherit_permissions(folder, job.folder)
+        folder.rename(kept)
+        raise OutputError(f"{error}; the finished clips are kept in {kept}") from error
+    return clips.warnings

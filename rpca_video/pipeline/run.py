@@ -7,13 +7,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
 from rpca_video import __version__
 from rpca_video.compute.threads import limit_threads
 from rpca_video.errors import InputError
-from rpca_video.frames import Progress, no_progress
+from rpca_video.frames import Layout, Progress, no_progress
 from rpca_video.methods import METHODS, diagnostics
 from rpca_video.methods.absorption import Absorber
+from rpca_video.methods.screening import SelectiveMethod
+from rpca_video.objects.analysis import Analysis
 from rpca_video.options import OutputOptions, Settings, StreamOptions
 from rpca_video.output import report
 from rpca_video.output.measures import Energy, Measures, measure
@@ -35,9 +38,17 @@ class Run:
     ) -> None:
         self._clip, self._settings, self._usage = clip, settings, usage
         self._task = replace(clip.task, clip=timed(clip.task.clip, usage), progress=progress)
-        self._method = METHODS[settings.separation.method](self._task, settings.separation)
+        method = SelectiveMethod if clip.screen else METHODS[settings.separation.method]
+        self._method = method(self._task, settings.separation)
+        tracks = settings.output.tracks or clip.task.live
+        self.analysis = self.analysis_maker(clip.task.clip.layout)() if tracks else None
         self._energy, self._frames, self._time = Energy(), 0, Fraction(0)
         self._segments: list[SceneSegment] = []
+
+    def analysis_maker(self, layout: Layout) -> Callable[[], Analysis]:
+        """A picture of the empty scene is how users ask for the things that never move."""
+        still, options = self._task.empty_scene is not None, self._settings.events
+        return partial(Analysis, layout, self._clip.origin, options, still_objects=still)
 
     def check_method_memory(self) -> None:
         """Take `max_memory` to bound the method alone."""
@@ -71,7 +82,8 @@ class Run:
         with self._usage.stage("solve"), closing(self._method.steps()) as steps:
             for step in self._filtered(steps):
                 with self._usage.stage("write"):
-                    measures = self._measure(step)
+                    if not step.held:
+                        measures = self._measure(step)
                     for sink in sinks:
                         sink(step, measures)
                     self._energy += measures.energy
@@ -80,6 +92,8 @@ class Run:
                     if clip.truth:
                         clip.truth.add(step)
                     self._task.progress("separating", self._frames, clip.source.expected_frames)
+        if self.analysis:
+            self.analysis.finish()
 
     def summary(self) -> Summary:
         summary = self._method.summary()
@@ -95,6 +109,7 @@ class Run:
         live, stream_options = stream or (None, None)
         truth = clip.truth.conclude(summary.plate) if clip.truth else None
         missing, solver, scenes = clip.missing, summary.solver, None
+        analysis = self.analysis
         if self._settings.separation.method == "auto":
             scenes = report.describe_scenes(self._segments, source.duration, source.frame_rate)
         warnings = [
@@ -135,6 +150,9 @@ class Run:
             missing=report.MissingInfo(missing.share, missing.never_observed, missing.lost_frames)
             if missing
             else None,
+            objects=analysis.count if analysis else None,
+            events=[event._asdict() for event in analysis.events.ended] if analysis else None,
+            zones=[use._asdict() for use in analysis.zones.uses()] if analysis else None,
             recovery_error=missing.recovery_error if missing else None,
             timing=self._usage.timing(self._frames),
             encoder=written.encoder,
@@ -144,11 +162,16 @@ class Run:
 
     def _filtered(self, steps: Iterator[Step]) -> Iterator[Step]:
         clip, absorb = self._clip, self._settings.separation.absorb
+        if clip.screen:
+            steps = clip.screen.fill(steps)
         if absorb:
             steps = map(Absorber(self._task.clip.layout, absorb).update, steps)
-        if clip.rgb:
-            return steps_in_rgb(steps, timed(clip.rgb, self._usage), clip.source)
-        return clip.missing.restore(steps) if clip.missing else steps
+        if clip.missing:
+            steps = clip.missing.restore(steps)
+        if self.analysis:
+            wait = "overlay" in self._settings.output.write and not self._task.live
+            steps = self.analysis.follow(steps, wait=wait)
+        return steps_in_rgb(steps, timed(clip.rgb, self._usage), clip.source) if clip.rgb else steps
 
     def _measure(self, step: Step) -> Measures:
         measures = measure(step, self._clip.source.layout)

@@ -1,0 +1,155 @@
+"""Finds where anything stirs in a clip, so that its quiet frames need not be separated.
+
+The method's first reading of the clip is screened: a probe frame is compared with the last one
+that differed, often enough that nothing of the least duration falls between two. The method learns
+its model from the whole clip as usual. Then it separates only the frames around each change, and
+the frames between two of those are given the mask that both have.
+"""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import cv2
+import numpy as np
+
+from rpca_video.background.grid import Grid, Image
+from rpca_video.frames import ClipView, Frame, Pixels
+from rpca_video.methods.offline import OfflineMethod
+from rpca_video.steps import Step, Task
+from rpca_video.video import Source
+from rpca_video.video.readers.skipping import SkippingReader, Tolerance
+
+# Shares of the least duration: between probes, and by which a probe's picture may be out of date.
+# Together they stay below 1.
+PROBE_SHARE, STALE_SHARE = 0.55, 0.4
+# A change is a difference of this many levels in a cell of the grid, or in a block of cells,
+CELL_LEVELS, BLOCK_LEVELS, BLOCK_SIDE = 10.0, 4.0, 6
+MEDIANS = 10.0  # that is also this many times the median difference: 6.7 deviations of noise.
+MARGIN_FRAMES = 8  # Separated either side of a change: more than a mask's verdict rests on.
+CHECK_FRAMES = 250  # Of quiet frames, one in this many is separated all the same.
+
+
+class SelectiveMethod(OfflineMethod):
+    """Yields steps only for the frames that the task wants."""
+
+    def _separate_interval(self, task: Task, interval: Any, frames: Iterator[Frame]) -> Any:
+        return super()._separate_interval(task, interval, filter(task.wanted, frames))
+
+
+class Screen:
+    """Give its `task` to a `SelectiveMethod`, and the method's steps to `fill`."""
+
+    def __init__(
+        self,
+        task: Task,
+        source: Source,
+        reader: SkippingReader | None,
+        min_duration: float,
+        sensitivity: float,
+    ) -> None:
+        self._clip, self._source, self._reader = task.clip, source, reader
+        self._period = float(1 / source.frame_rate)
+        self._interval, self._stale = PROBE_SHARE * min_duration, STALE_SHARE * min_duration
+        self._changes = partial(_ChangeDetector, Grid(task.clip.layout), task.ignore, sensitivity)
+        self._edges: list[float] = []  # The times at which the stirring parts start and end.
+        self._last: int | None = None  # The last frame's index, once the clip has been screened.
+        self._skipped: deque[tuple[int, Fraction]] = deque()
+        self.task = replace(task, clip=ClipView(task.clip, self._frames), wanted=self._wants)
+
+    def fill(self, steps: Iterator[Step]) -> Iterator[Step]:
+        """Yield a step for every frame."""
+        before = next(steps)
+        yield before
+        for step in steps:
+            mask = None
+            while self._skipped and self._skipped[0][0] < step.frame.index:
+                frame = Frame(*self._skipped.popleft(), partial(getattr, before.frame, "pixels"))
+                held, mask = mask is not None, before.mask & step.mask if mask is None else mask
+                yield replace(before, frame=frame, mask=mask, held=held)
+            yield step
+            before = step
+
+    def _wants(self, frame: Frame) -> bool:
+        if self._last in (None, frame.index) or frame.index % CHECK_FRAMES == 0:
+            return True
+        if self._stirs(float(frame.time)):
+            return True
+        self._skipped.append((frame.index, frame.time))
+        return False
+
+    def _stirs(self, time: float) -> bool:
+        return bisect(self._edges, time) % 2 == 1
+
+    def _frames(self) -> Iterator[Frame]:
+        if self._last is None:
+            return self._screened()
+        return self._read(lambda time: 0 if self._stirs(time) else math.inf)
+
+    def _read(self, tolerance: Tolerance) -> Iterator[Frame]:
+        if self._reader:
+            first_time = float(self._source.first_time)
+            self._reader.tolerance = lambda time: tolerance(time - first_time)
+        yield from self._clip.frames()
+
+    def _screened(self) -> Iterator[Frame]:
+        """While something stirs every frame is decoded, for the method's search for cuts."""
+        edges: list[float] = []
+        differs, margin, probed = self._changes(), MARGIN_FRAMES * self._period, -math.inf
+
+        def probe(frame: Frame, time: float) -> None:
+            if differs(frame.pixels):
+                start = probed - self._stale - margin
+                if edges and start <= edges[-1]:
+                    edges.pop()
+                else:
+                    edges.append(start)
+                edges.append(time + margin)
+
+        def tolerance(time: float) -> float:
+            return self._stale if not edges or time > edges[-1] + self._interval else 0
+
+        for frame in self._read(tolerance):
+            time = float(frame.time)
+            if time + self._period - probed > self._interval:
+                probe(frame, time)
+                probed = time
+            yield frame
+        probe(frame, time)
+        self._edges, self._last = edges, frame.index
+
+
+class _ChangeDetector:
+    """Compares with the last picture that differed, so that the slowest creeping adds up."""
+
+    def __init__(self, grid: Grid, ignore: Pixels | None, sensitivity: float) -> None:
+        self._grid, self._sensitivity = grid, sensitivity
+        self._reference: Image | None = None
+        self._watched = np.ones(grid.shape, np.float32)
+        if ignore is not None:
+            share = cv2.resize(np.float32(ignore), grid.shape[::-1], interpolation=cv2.INTER_AREA)
+            self._watched -= share
+
+    def __call__(self, pixels: Pixels) -> bool:
+        image, reference = self._grid.reduce(pixels), self._reference
+        if reference is not None and not any(map(self._stands_out, image - reference)):
+            return False
+        self._reference = image
+        return True
+
+    def _stands_out(self, change: Pixels) -> bool:
+        change *= self._watched
+        size = [max(side // BLOCK_SIDE, 1) for side in change.shape[::-1]]
+        blocks = cv2.resize(change, size, interpolation=cv2.INTER_AREA)
+        for image, levels in (change, CELL_LEVELS), (blocks, BLOCK_LEVELS):
+            most = cv2.norm(image, cv2.NORM_INF) * self._sensitivity
+            if most > levels and most > MEDIANS * np.median(np.abs(image[::5, ::5])):
+                return True
+        return False

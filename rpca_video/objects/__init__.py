@@ -1,0 +1,1 @@
+"""From masks to answers: blobs, tracks with lasting ids, zones and events."""

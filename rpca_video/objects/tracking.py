@@ -1,0 +1,219 @@
+"""Multi-object tracking: assigns each frame's blobs to tracks, and gives ids to those that last.
+
+Tracks and blobs are matched one to one by the Hungarian method. A track that is left over shares
+the blob that it has run into. A blob that is left over is a fragment of a track, or starts one.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict, deque
+
+import numpy as np
+
+from rpca_video.background.grid import Grid
+from rpca_video.frames import Pixels
+from rpca_video.objects.blobs import Blob, Blobs
+from rpca_video.objects.occlusion import share_out
+from rpca_video.objects.tracks import SAME_OBJECT, SLACK, Track, appearance_cost, mean_colour
+from rpca_video.steps import Step
+
+# Costs are distances from the prediction in sizes, a size being the root of an area.
+GATE = 1.5  # A blob further away is not the track's, unless they overlap.
+FIRST_STEP_GATE = 3.0  # The same, while the track's velocity is unknown.
+MISS_COST = 3.5  # Of leaving a track without a blob,
+SHARING_COST = 1.5  # and of leaving it to share one.
+NEWCOMER_COST = 0.5  # Added for a track that is no object yet, so that objects choose first.
+OVERLAP = 0.3  # The share of its predicted shape that shows a track to be in a blob.
+SETTLED_SIGHTINGS = 3  # Before these, a track that runs into another was only a part of it.
+
+# A blob that no track takes belongs to one that is within this many of its sizes, if it lies
+# where the track was expected, as beyond a pole, or if it is a small share of it.
+FRAGMENT_GAP, FRAGMENT_SHARE = 0.4, 0.25
+SIBLING_GAP = 0.75  # Sizes. Tracks that have never been further apart may be parts of one thing.
+
+DROPOUT_SECONDS, DROPOUT_FRAMES = 0.25, 2  # A track waits for the longer of these.
+LEAST_HIT_RATE = 0.6  # Of its frames, in which an object is found. Raindrops line up less often.
+LEAST_TRAVEL = 0.25  # Sizes. A lamp, or a flaw in the background, stays where it is.
+MOST_LOST = 256  # Objects that are remembered in case they return.
+
+
+class Tracker:
+    """Takes the steps of one clip, in order."""
+
+    def __init__(
+        self, grid: Grid, period: float, min_area: float, min_duration: float, *, must_move: bool
+    ) -> None:
+        """`period` is the seconds that a frame lasts."""
+        # Imported here, so that a run without objects does not wait for SciPy.
+        from scipy.optimize import linear_sum_assignment
+
+        self._assign = linear_sum_assignment
+        self.tracks: list[Track] = []
+        self.count = 0  # Of ids given.
+        self._grid, self._period, self._must_move = grid, period, must_move
+        self._min_area, self._min_duration = min_area, min_duration
+        self._slack = SLACK * math.hypot(grid.layout.width, grid.layout.height)
+        self._lost: deque[Track] = deque(maxlen=MOST_LOST)
+        self._frames = 0
+
+    def update(self, step: Step) -> list[Track]:
+        """Return the tracks that are in this frame, whether or not they have an id yet."""
+        time, self._frames = float(step.frame.time), self._frames + 1
+        if step.held:
+            for track in self.tracks:
+                if not track.misses:
+                    track.seen, track.sightings = time, track.sightings + 1
+                    track.exposed, track.velocity = time, 0j
+        elif self.tracks or step.mask.any():
+            self._associate(Blobs(step.mask, step.picture, self._grid), time)
+        self.tracks = [track for track in self.tracks if self._goes_on(track, time)]
+        present = [track for track in self.tracks if not track.misses]
+        for track in present:
+            if track.id is None and self._is_object(track):
+                track.id = self._identify(track)
+        return present
+
+    def _associate(self, blobs: Blobs, time: float) -> None:
+        owners = self._match(blobs, time) if self.tracks and blobs.all else {}
+        parts = {index: [blobs.all[index]] for index in owners}
+        for index in sorted(range(len(blobs.all)), key=lambda index: -blobs.all[index].area):
+            if index not in owners:
+                self._adopt(index, blobs, owners, parts, time)
+        for index, tracks in owners.items():
+            blob, first = blobs.union(parts[index]), tracks[0]
+            if len(tracks) > 1:
+                predicted = [track.predict(time) for track in tracks]
+                places = share_out(blob, blobs, [track.template for track in tracks], predicted)
+                for track, place in zip(tracks, places, strict=True):
+                    track.share(place, blobs.colours, time)
+            elif first.since < time:
+                first.see(blob, blobs.colours, time)
+            else:
+                self.tracks.append(Track(blob, blobs.colours, time, self._frames))
+        self._note_siblings(time)
+
+    def _match(self, blobs: Blobs, time: float) -> dict[int, list[Track]]:
+        """Return the tracks of each blob that has any, by the blob's index."""
+        tracks, count = self.tracks, len(blobs.all)
+        overlaps = np.array(
+            [blobs.overlaps(each.blob, each.predict(time) - each.centre) for each in tracks]
+        )
+        overlaps[:, [blob.area < self._min_area for blob in blobs.all]] = 0
+        may_share = overlaps.max(axis=1) >= OVERLAP
+        left_over = np.full((len(tracks), len(tracks)), np.inf)
+        np.fill_diagonal(left_over, np.where(may_share, SHARING_COST, MISS_COST))
+        costs = np.hstack([self._costs(blobs, overlaps, time), left_over])
+        owners = defaultdict(list)
+        for row, column in zip(*self._assign(costs), strict=True):
+            if column < count or may_share[row]:
+                owners[int(column if column < count else overlaps[row].argmax())].append(
+                    tracks[row]
+                )
+        return {index: self._distinct(group) for index, group in owners.items()}
+
+    def _costs(self, blobs: Blobs, overlaps: Pixels, time: float) -> Pixels:
+        """Return (tracks, blobs), infinite where the two cannot be one thing."""
+
+        def column(values: list[complex] | list[float]) -> Pixels:
+            return np.array(values)[:, None]
+
+        tracks = self.tracks
+        areas, usual = np.array([b.area for b in blobs.all]), column([t.area for t in tracks])
+        offsets = [b.centre for b in blobs.all] - column([t.predict(time) for t in tracks])
+        steps = column([abs(t.velocity) * (time - t.seen) for t in tracks])
+        distances = np.abs(offsets) / (np.sqrt(np.minimum(areas, usual)) + self._slack + steps / 2)
+        colours = np.array([mean_colour(blob, blobs.colours) for blob in blobs.all])
+        costs = appearance_cost(
+            usual, np.array([t.colour for t in tracks])[:, None], areas, colours
+        )
+        costs += distances - overlaps / 2 + column([NEWCOMER_COST * (not t.id) for t in tracks])
+        gates = column([FIRST_STEP_GATE if t.sightings == 1 else GATE for t in tracks])
+        possible = ((distances < gates) | (overlaps >= OVERLAP)) & (areas >= self._min_area)
+        return np.where(possible, costs, np.inf)
+
+    def _distinct(self, group: list[Track]) -> list[Track]:
+        """Of the tracks in one blob, end those that were parts of another."""
+        kept: list[Track] = []
+        for track in sorted(group, key=lambda each: (each.id is None, each.since, -each.area)):
+            related = any(track.sibling is other or other.sibling is track for other in kept)
+            if kept and (related or not self._stands_alone(track, kept[0])):
+                self.tracks.remove(track)
+                track.appearance = track.sibling = None
+            else:
+                kept.append(track)
+        return kept
+
+    def _stands_alone(self, track: Track, other: Track) -> bool:
+        large = track.area >= FRAGMENT_SHARE * other.area
+        return track.id is not None or (large and track.sightings >= SETTLED_SIGHTINGS)
+
+    def _adopt(
+        self,
+        index: int,
+        blobs: Blobs,
+        owners: dict[int, list[Track]],
+        parts: dict[int, list[Blob]],
+        time: float,
+    ) -> None:
+        """Make a blob that no track took a part of the nearest owned one, or give it an owner."""
+        blob, hosts = blobs.all[index], []
+        for host, (track, *_) in owners.items():
+            gap = blob.gap_to(parts[host][0])
+            if gap <= FRAGMENT_GAP * track.size and (
+                blob.area < FRAGMENT_SHARE * track.area or _expects(track, blob, time)
+            ):
+                hosts.append((gap, host))
+        if hosts:
+            parts[min(hosts)[1]].append(blob)
+        elif blob.area >= self._min_area:
+            owners[index], parts[index] = [Track(blob, blobs.colours, time, self._frames)], [blob]
+
+    def _note_siblings(self, time: float) -> None:
+        def near(track: Track, other: Track) -> bool:
+            return track.blob.gap_to(other.blob) < SIBLING_GAP * max(track.size, other.size)
+
+        for place, track in enumerate(self.tracks):
+            if track.since == time:
+                track.sibling = next(
+                    (each for each in self.tracks[:place] if near(track, each)), None
+                )
+            elif track.sibling and not (track.sibling.appearance and near(track, track.sibling)):
+                track.sibling = None
+
+    def _goes_on(self, track: Track, time: float) -> bool:
+        track.misses = 0 if track.seen == time else track.misses + 1
+        if track.misses <= DROPOUT_FRAMES or (track.id and time - track.seen <= DROPOUT_SECONDS):
+            return True
+        track.appearance = track.sibling = None  # Lets go of their frames.
+        if track.id:
+            self._lost.append(track)
+        return False
+
+    def _is_object(self, track: Track) -> bool:
+        duration = round(track.seen - track.since + self._period, 6)
+        hit_rate = track.sightings / (self._frames - track.first_frame + 1)
+        travel = abs(track.centre - track.origin)
+        moved = travel >= LEAST_TRAVEL * track.size + self._grid.factor or not self._must_move
+        return duration >= self._min_duration and hit_rate >= LEAST_HIT_RATE and moved
+
+    def _identify(self, track: Track) -> int:
+        """Return the id of the lost object that the track continues, or a new one."""
+        costs = {
+            lost: lost.cost_of_continuing(track, self._slack)
+            for lost in self._lost
+            if lost.seen < track.since and lost.may_return(track.since, self._grid.layout)
+        }
+        best = min(costs, key=costs.__getitem__, default=None)
+        if best and best.id and costs[best] < SAME_OBJECT:
+            self._lost.remove(best)
+            return best.id
+        self.count += 1
+        return self.count
+
+
+def _expects(track: Track, blob: Blob, time: float) -> bool:
+    """Tell whether a blob's centre lies in the box that is predicted for an earlier track."""
+    place, box = blob.centre - (track.predict(time) - track.centre), track.blob
+    inside = box.left <= place.real < box.right and box.top <= place.imag < box.bottom
+    return inside and track.since < time
