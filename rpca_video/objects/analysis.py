@@ -51,14 +51,24 @@ class _Sightings(NamedTuple):
 
 class Analysis:
     def __init__(
-        self, layout: Layout, origin: Origin, options: EventOptions, *, still_objects: bool = False
+        self,
+        layout: Layout,
+        origin: Origin,
+        options: EventOptions,
+        *,
+        still_objects: bool = False,
+        live: bool = False,
     ) -> None:
-        """With `still_objects`, a thing need not move to be an object."""
+        """With `still_objects`, a thing need not move to be an object.
+
+        An event that is `live` ends without waiting for a still thing to move.
+        """
         self.origin, self.grid, self.zones = origin, Grid(layout), Zones(options.zones)
         self.events = EventFinder(options.gap_seconds, [zone.name for zone in options.zones])
         self.heat = np.zeros(self.grid.shape)  # Seconds for which an object was in each cell.
         self.listeners: list[Callable[[list[Object]], None]] = []  # Told each frame's objects.
         self._min_duration = least = options.least_duration
+        self._trial = least if live else self.reach
         self._scale = origin.width / layout.width, origin.height / layout.height
         # A frame of a time-lapse is long enough by itself, and one frame shows no motion.
         must_move = not (still_objects or layout.measured) and least > origin.period
@@ -132,8 +142,8 @@ class Analysis:
             events.add(objects, first, now)
         else:
             begun = (self.origin.time + track.since for track in self._tracker.tracks)
-            on_trial = [time for time in begun if now.start - time <= self._min_duration]
-            events.pause(min([*on_trial, now.end]))
+            earliest = min([*begun, now.end])
+            events.pause(max(earliest, now.start - self._trial))
         self._started = {track for track in self._tracker.tracks if track.id}
 
     def _is_settled(self, sightings: _Sightings) -> bool:

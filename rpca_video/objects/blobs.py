@@ -48,12 +48,12 @@ class Colours:
         self._pixels, self._layout, self._side = pixels, grid.layout, grid.factor
 
     def at(self, cells: Pixels) -> Pixels:
-        """Return (count, channels), as float32."""
+        """Return (count, channels), as float32. Chroma is doubled, to differ about as RGB does."""
         layout = self._layout
         last = layout.width - 1, layout.height - 1
         x, y = np.minimum(cells * self._side + self._side // 2, last).T
         image, *chroma = layout.planes(self._pixels)
-        values = np.column_stack([image[y, x], *(plane[y // 2, x // 2] for plane in chroma)])
+        values = np.column_stack([image[y, x], *(2.0 * plane[y // 2, x // 2] for plane in chroma)])
         return np.asarray(np.nan_to_num(values / layout.level, copy=False), np.float32)
 
 

@@ -7,7 +7,7 @@ the blob that it has run into. A blob that is left over is a fragment of a track
 from __future__ import annotations
 
 import math
-from collections import defaultdict, deque
+from collections import deque
 
 import numpy as np
 
@@ -15,26 +15,35 @@ from rpca_video.background.grid import Grid
 from rpca_video.frames import Pixels
 from rpca_video.objects.blobs import Blob, Blobs
 from rpca_video.objects.occlusion import share_out
-from rpca_video.objects.tracks import SAME_OBJECT, SLACK, Track, appearance_cost, mean_colour
+from rpca_video.objects.tracks import SAME_OBJECT, SLACK, Track, growth, mean_colour, tint
 from rpca_video.steps import Step
 
 # Costs are distances from the prediction in sizes, a size being the root of an area.
-GATE = 1.5  # A blob further away is not the track's, unless they overlap.
+GATE = 2.5  # A blob further away is not the track's, unless they overlap.
 FIRST_STEP_GATE = 3.0  # The same, while the track's velocity is unknown.
+MOST_TINT = (
+    2.0  # A blob of a more different colour is another thing, that came out as this went in.
+)
 MISS_COST = 3.5  # Of leaving a track without a blob,
 SHARING_COST = 1.5  # and of leaving it to share one.
 NEWCOMER_COST = 0.5  # Added for a track that is no object yet, so that objects choose first.
 OVERLAP = 0.3  # The share of its predicted shape that shows a track to be in a blob.
+ROOM = 1.2  # A blob of this many times its area may hold a track, whatever its colour.
 SETTLED_SIGHTINGS = 3  # Before these, a track that runs into another was only a part of it.
+TOGETHER_RATIO = 4  # So was one that then stays for this many times as long as it was apart.
 
 # A blob that no track takes belongs to one that is within this many of its sizes, if it lies
 # where the track was expected, as beyond a pole, or if it is a small share of it.
 FRAGMENT_GAP, FRAGMENT_SHARE = 0.4, 0.25
-SIBLING_GAP = 0.75  # Sizes. Tracks that have never been further apart may be parts of one thing.
+# Tracks may be parts of one thing until they are this many sizes apart, or pass one another at
+SIBLING_GAP, PASSING = 0.75, 2.5  # this many sizes a second.
 
 DROPOUT_SECONDS, DROPOUT_FRAMES = 0.25, 2  # A track waits for the longer of these.
 LEAST_HIT_RATE = 0.6  # Of its frames, in which an object is found. Raindrops line up less often.
-LEAST_TRAVEL = 0.25  # Sizes. A lamp, or a flaw in the background, stays where it is.
+# A lamp, or a flaw in the background, stays as it is. An object travels this many sizes,
+LEAST_TRAVEL = 0.25
+# or it fills this share of the view, unlike a leaf or a ripple, and this share of it stirs.
+BODY_SHARE, LEAST_STIR = 0.003, 0.03
 MOST_LOST = 256  # Objects that are remembered in case they return.
 
 
@@ -104,12 +113,14 @@ class Tracker:
         left_over = np.full((len(tracks), len(tracks)), np.inf)
         np.fill_diagonal(left_over, np.where(may_share, SHARING_COST, MISS_COST))
         costs = np.hstack([self._costs(blobs, overlaps, time), left_over])
-        owners = defaultdict(list)
-        for row, column in zip(*self._assign(costs), strict=True):
-            if column < count or may_share[row]:
-                owners[int(column if column < count else overlaps[row].argmax())].append(
-                    tracks[row]
-                )
+        pairs = list(zip(*self._assign(costs), strict=True))
+        owners = {int(column): [tracks[row]] for row, column in pairs if column < count}
+        for row in (row for row, column in pairs if column >= count and may_share[row]):
+            track, index = tracks[row], int(overlaps[row].argmax())
+            taken = any(each.id for each in owners.get(index, ()))
+            has_room = not track.misses and blobs.all[index].area > ROOM * track.area
+            if taken or has_room or np.isfinite(costs[row, index]):
+                owners.setdefault(index, []).append(track)
         return {index: self._distinct(group) for index, group in owners.items()}
 
     def _costs(self, blobs: Blobs, overlaps: Pixels, time: float) -> Pixels:
@@ -124,18 +135,18 @@ class Tracker:
         steps = column([abs(t.velocity) * (time - t.seen) for t in tracks])
         distances = np.abs(offsets) / (np.sqrt(np.minimum(areas, usual)) + self._slack + steps / 2)
         colours = np.array([mean_colour(blob, blobs.colours) for blob in blobs.all])
-        costs = appearance_cost(
-            usual, np.array([t.colour for t in tracks])[:, None], areas, colours
-        )
-        costs += distances - overlaps / 2 + column([NEWCOMER_COST * (not t.id) for t in tracks])
+        tints = tint(np.array([t.colour for t in tracks])[:, None], colours)
+        costs = distances + tints + growth(usual, areas) - overlaps / 2
+        costs += column([NEWCOMER_COST * (not t.id) for t in tracks])
         gates = column([FIRST_STEP_GATE if t.sightings == 1 else GATE for t in tracks])
         possible = ((distances < gates) | (overlaps >= OVERLAP)) & (areas >= self._min_area)
+        possible &= (tints < MOST_TINT) | (column([t.id or 0 for t in tracks]) == 0)
         return np.where(possible, costs, np.inf)
 
     def _distinct(self, group: list[Track]) -> list[Track]:
         """Of the tracks in one blob, end those that were parts of another."""
         kept: list[Track] = []
-        for track in sorted(group, key=lambda each: (each.id is None, each.since, -each.area)):
+        for track in sorted(group, key=lambda each: (each.id is None, -each.alone, -each.area)):
             related = any(track.sibling is other or other.sibling is track for other in kept)
             if kept and (related or not self._stands_alone(track, kept[0])):
                 self.tracks.remove(track)
@@ -145,6 +156,8 @@ class Tracker:
         return kept
 
     def _stands_alone(self, track: Track, other: Track) -> bool:
+        if track.shared > TOGETHER_RATIO * track.alone:
+            return False
         large = track.area >= FRAGMENT_SHARE * other.area
         return track.id is not None or (large and track.sightings >= SETTLED_SIGHTINGS)
 
@@ -171,7 +184,9 @@ class Tracker:
 
     def _note_siblings(self, time: float) -> None:
         def near(track: Track, other: Track) -> bool:
-            return track.blob.gap_to(other.blob) < SIBLING_GAP * max(track.size, other.size)
+            size = max(track.size, other.size)
+            passing = track.sightings > 1 and abs(track.course - other.course) > PASSING * size
+            return track.blob.gap_to(other.blob) < SIBLING_GAP * size and not passing
 
         for place, track in enumerate(self.tracks):
             if track.since == time:
@@ -193,9 +208,18 @@ class Tracker:
     def _is_object(self, track: Track) -> bool:
         duration = round(track.seen - track.since + self._period, 6)
         hit_rate = track.sightings / (self._frames - track.first_frame + 1)
-        travel = abs(track.centre - track.origin)
-        moved = travel >= LEAST_TRAVEL * track.size + self._grid.factor or not self._must_move
-        return duration >= self._min_duration and hit_rate >= LEAST_HIT_RATE and moved
+        moves = not self._must_move or self._moves(track)
+        return duration >= self._min_duration and hit_rate >= LEAST_HIT_RATE and moves
+
+    def _moves(self, track: Track) -> bool:
+        if abs(track.centre - track.origin) >= LEAST_TRAVEL * track.size + self._grid.factor:
+            return True
+        layout, appearance = self._grid.layout, track.appearance
+        large = track.area >= BODY_SHARE * layout.width * layout.height
+        if not (large and appearance and track.sightings >= SETTLED_SIGHTINGS):
+            return False
+        track.first_look = track.first_look or appearance.template
+        return appearance.stir_since(track.first_look) >= LEAST_STIR
 
     def _identify(self, track: Track) -> int:
         """Return the id of the lost object that the track continues, or a new one."""

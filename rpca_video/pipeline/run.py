@@ -48,7 +48,9 @@ class Run:
     def analysis_maker(self, layout: Layout) -> Callable[[], Analysis]:
         """A picture of the empty scene is how users ask for the things that never move."""
         still, options = self._task.empty_scene is not None, self._settings.events
-        return partial(Analysis, layout, self._clip.origin, options, still_objects=still)
+        return partial(
+            Analysis, layout, self._clip.origin, options, still_objects=still, live=self._task.live
+        )
 
     def check_method_memory(self) -> None:
         """Take `max_memory` to bound the method alone."""
