@@ -86,7 +86,7 @@ def mostly_quiet(data: Path, folder: Path, **options: str) -> tuple[Path, range]
                     planes[: HD[1]] = cv2.addWeighted(planes[: HD[1]], 1, noise, 1, -128)
                     yield planes
 
-        settings = {"g": str(GROUP), "sc_threshold": "0", "bf": "0"} | options
+        settings = {"g": str(GROUP), "sc_threshold": "0", "bf": "0", "b": "4M"} | options
         return encode(folder / name, islice(frames(), count), "yuv420p", **settings)
 
     quiet = filmed("quiet.mp4", EMPTY_FRAMES, 3, GROUP)

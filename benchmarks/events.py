@@ -4,8 +4,9 @@ Both tools run at their defaults; DVR-Scan with `--scan-only`, so that it writes
 clip is a sequence's empty view with four random parts of 1 to 3 s cut into it. A reported event
 that overlaps a true one finds it, and any other, or a second one for it, is a false alarm. The
 quiet clip is the people clip's empty room and one visit of 14 s, enlarged to 1080p with noise of 2
-levels, encoded as a camera would: no B-frames, and a key frame every 2 s. Tracks are scored by
-py-motmetrics within 10 pixels, against each object's centroid with what others hide of it.
+levels, encoded as a camera would: 4 Mbit/s, no B-frames, and a key frame every 2 s. Tracks are
+scored by py-motmetrics within 10 pixels, against each object's centroid with what others hide of
+it. Each object is apart from the others when it is first seen.
 
 This needs `motmetrics`, and `dvr-scan` on the PATH. Install that in an environment of its own, as
 it brings another OpenCV.

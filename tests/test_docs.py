@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.application import names, read_report, write_video
+from tests.objects.footage import visits
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -42,7 +43,7 @@ def test_the_python_examples_hold():
 
 @pytest.mark.skipif(not (shutil.which("jq") and shutil.which("bash")), reason="needs jq and bash")
 def test_the_recipes_do_what_they_say(here, hopping, monkeypatch):
-    write_video("recordings/door.mp4", hopping.frames)
+    write_video("recordings/door.mp4", visits(20, [(5, 15)]))
     write_video("recordings/night/back yard.mp4", hopping.background[None].repeat(5, axis=0))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
 
@@ -53,7 +54,7 @@ def test_the_recipes_do_what_they_say(here, hopping, monkeypatch):
 
     ranking = [line.split("\t")[1] for line in Path("activity.tsv").read_text().splitlines()]
     assert ranking == ["recordings/door.mp4", "recordings/night/back yard.mp4"]
-    assert len(Path("moments.txt").read_text().split()) == 20
+    assert list(map(float, Path("moments.txt").read_text().split())) == [0.5]
     assert Path("trouble.txt").read_text() == ""
     assert names("plates") == ["back yard.png", "door.png"]
     assert len(names("masks/back yard/mask")) == 5

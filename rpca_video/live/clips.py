@@ -151,9 +151,8 @@ class ReceivedClips(LiveClips):
             packets = [] if clip.writer else self._buffer.since(start)
             if packets and packets[0][1].time < stop:
                 name += f"-{len(clip.files) + 1}" * bool(clip.files)
-                path = self._folder / (
-                    name + suffix_for(self._streams, self._settings.output.format)
-                )
+                suffix = suffix_for(self._streams, self._settings.output.format)
+                path = self._folder / f"{name}{suffix}"
                 clip.writer = ClipWriter(path, self._streams, start, packets, live=True)
                 clip.files.append(path)
             whole = clip.writer.write_until(stop) if clip.writer else bool(packets)

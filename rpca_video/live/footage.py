@@ -16,8 +16,10 @@ from av.container import InputContainer
 
 from rpca_video.video.readers.container import SMALLEST_STEP
 from rpca_video.video.readers.packets import ClockedPacket, shifted
-from rpca_video.video.writers.clips import can_copy
+from rpca_video.video.writers.clips import suffix_for
 from rpca_video.video.writers.movie import _LIVE_H264_OPTIONS
+
+KEY_FRAMES = 15  # Frames between them. A clip starts at one, so up to this much early.
 
 
 class Piece(NamedTuple):
@@ -35,9 +37,12 @@ class Footage:
 
     def connect(self, container: InputContainer, video: av.VideoStream, *, stamped: bool) -> None:
         """Begin a connection. Packets that are not `stamped` have made-up times."""
-        self._copies = stamped and can_copy(video)
-        sounds = container.streams.audio if self.sound and stamped else ()
-        self._given = [video, *(each for each in sounds if can_copy(each) and each.rate)]
+        self._copies = stamped and bool(suffix_for([video]))
+        self._given: list[Any] = [video]
+        for each in container.streams.audio if self.sound and stamped else ():
+            # H.264 goes with any sound that can be copied at all.
+            if suffix_for([*self._given[not self._copies :], each]) and each.codec_context.rate:
+                self._given.append(each)
         self._tracks = {stream.index: track for track, stream in enumerate(self._given)}
         self._unplaced: list[tuple[int, av.Packet[Any]]] = []
         self._streams: list[Any] = []
@@ -62,7 +67,7 @@ class Footage:
 
     def _describe(self, frame: av.VideoFrame, rate: Fraction) -> list[Any]:
         """Return streams like the connection's, which outlive it."""
-        holder = av.open(io.BytesIO(), "w", "matroska")
+        holder = av.open(io.BytesIO(), "w", "nut")
         video: Any
         if self._copies:
             video = holder.add_stream_from_template(self._given[0], opaque=True)
@@ -72,7 +77,7 @@ class Footage:
                 video.codec_context.extradata = bytes(next(keys, b""))
             size = frame.width, frame.height
         else:
-            video = holder.add_stream("libx264", rate, _LIVE_H264_OPTIONS)
+            video = holder.add_stream("libx264", rate, _LIVE_H264_OPTIONS | {"g": str(KEY_FRAMES)})
             video.codec_context.time_base, video.codec_context.thread_count = SMALLEST_STEP, 1
             size = frame.width + frame.width % 2, frame.height + frame.height % 2
         video.codec_context.width, video.codec_context.height = size

@@ -11,7 +11,7 @@ from __future__ import annotations
 import math
 from bisect import bisect
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -20,8 +20,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from rpca_video.background.grid import Grid, Image
-from rpca_video.frames import ClipView, Frame, Pixels
+from rpca_video.background.grid import Grid, Image, square
+from rpca_video.frames import ClipView, Frame, Mask, Pixels
 from rpca_video.methods.offline import OfflineMethod
 from rpca_video.steps import Step, Task
 from rpca_video.video import Source
@@ -30,9 +30,14 @@ from rpca_video.video.readers.skipping import SkippingReader, Tolerance
 # Shares of the least duration: between probes, and by which a probe's picture may be out of date.
 # Together they stay below 1.
 PROBE_SHARE, STALE_SHARE = 0.55, 0.4
-# A change is a difference of this many levels in a cell of the grid, or in a block of cells,
-CELL_LEVELS, BLOCK_LEVELS, BLOCK_SIDE = 10.0, 4.0, 6
-MEDIANS = 10.0  # that is also this many times the median difference: 6.7 deviations of noise.
+# A change is a difference of this many levels in a cell of the grid, or in a block of cells.
+CELL_LEVELS, BLOCK_LEVELS, BLOCK_SIDE = 8.0, 3.0, 6
+# Codecs redraw edges at each key frame, so a cell may differ by this share of its edge as well,
+EDGE_SHARE = 0.3
+# and by its own noise: what it has lately differed by. That grows by this share of those levels at
+# a probe, up to this many times them, so that a passing object teaches it little.
+NOISE_RISE, MOST_NOISE, NOISE_DECAY = 0.3, 1.5, 0.995
+MEDIANS = 8.0  # Grain differs by up to this many times its median: 5.4 deviations.
 MARGIN_FRAMES = 8  # Separated either side of a change: more than a mask's verdict rests on.
 CHECK_FRAMES = 250  # Of quiet frames, one in this many is separated all the same.
 
@@ -129,27 +134,50 @@ class Screen:
 class _ChangeDetector:
     """Compares with the last picture that differed, so that the slowest creeping adds up."""
 
-    def __init__(self, grid: Grid, ignore: Pixels | None, sensitivity: float) -> None:
-        self._grid, self._sensitivity = grid, sensitivity
-        self._reference: Image | None = None
-        self._watched = np.ones(grid.shape, np.float32)
+    def __init__(self, grid: Grid, ignore: Mask | None, sensitivity: float) -> None:
+        self._grid, self._reference = grid, tuple[Image, ...]()
+        self._size = [max(side // BLOCK_SIDE, 1) for side in grid.shape[::-1]]
+        self._cells = _Threshold(CELL_LEVELS / sensitivity, grid.shape)
+        self._blocks = _Threshold(BLOCK_LEVELS / sensitivity, self._size[::-1])
+        self._watched = None
         if ignore is not None:
-            share = cv2.resize(np.float32(ignore), grid.shape[::-1], interpolation=cv2.INTER_AREA)
-            self._watched -= share
+            self._watched = 1 - _averaged(ignore.astype(np.float32), grid.shape[::-1])
 
     def __call__(self, pixels: Pixels) -> bool:
-        image, reference = self._grid.reduce(pixels), self._reference
-        if reference is not None and not any(map(self._stands_out, image - reference)):
-            return False
-        self._reference = image
-        return True
+        image = self._grid.reduce(pixels)
+        edges = cv2.morphologyEx(image[0], cv2.MORPH_GRADIENT, square(3))
+        differs = not self._reference or self._differs(image, edges)
+        if differs:
+            self._reference = image, edges
+        return differs
 
-    def _stands_out(self, change: Pixels) -> bool:
-        change *= self._watched
-        size = [max(side // BLOCK_SIDE, 1) for side in change.shape[::-1]]
-        blocks = cv2.resize(change, size, interpolation=cv2.INTER_AREA)
-        for image, levels in (change, CELL_LEVELS), (blocks, BLOCK_LEVELS):
-            most = cv2.norm(image, cv2.NORM_INF) * self._sensitivity
-            if most > levels and most > MEDIANS * np.median(np.abs(image[::5, ::5])):
-                return True
-        return False
+    def _differs(self, image: Image, edges: Pixels) -> bool:
+        """Only an edge that both pictures have is the view's own."""
+        change = image - self._reference[0]
+        if self._watched is not None:
+            change *= self._watched
+        blocks = np.abs([_averaged(plane, self._size) for plane in change]).max(axis=0)
+        cells = np.abs(change, out=change).max(axis=0)
+        allowance = EDGE_SHARE * np.minimum(edges, self._reference[1])
+        return self._cells.is_passed(cells, allowance) | self._blocks.is_passed(blocks, 0)
+
+
+class _Threshold:
+    """A limit for the difference at each place, which follows the noise there."""
+
+    def __init__(self, levels: float, shape: Sequence[int]) -> None:
+        self._levels, self._noise = levels, np.zeros(shape, np.float32)
+
+    def is_passed(self, difference: Pixels, allowance: Pixels | float) -> bool:
+        grain = min(
+            MEDIANS * float(np.median(difference[::5, ::5])), (1 + MOST_NOISE) * self._levels
+        )
+        excess, noise = difference - allowance, self._noise
+        passed = bool((excess > np.maximum(noise + self._levels, grain)).any())
+        risen = np.minimum(noise + NOISE_RISE * self._levels, MOST_NOISE * self._levels)
+        self._noise = np.maximum(NOISE_DECAY * noise, np.minimum(excess, risen))
+        return passed
+
+
+def _averaged(image: Pixels, size: Sequence[int]) -> Pixels:
+    return np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA))

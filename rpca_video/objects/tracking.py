@@ -8,19 +8,20 @@ from __future__ import annotations
 
 import math
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
 from rpca_video.background.grid import Grid
 from rpca_video.frames import Pixels
-from rpca_video.objects.blobs import Blob, Blobs
+from rpca_video.objects.blobs import Blob, Blobs, touches_border
 from rpca_video.objects.occlusion import share_out
 from rpca_video.objects.tracks import SAME_OBJECT, SLACK, Track, growth, mean_colour, tint
 from rpca_video.steps import Step
 
 # Costs are distances from the prediction in sizes, a size being the root of an area.
-GATE = 2.5  # A blob further away is not the track's, unless they overlap.
-FIRST_STEP_GATE = 3.0  # The same, while the track's velocity is unknown.
+GATE = 3.0  # A blob further away is not the track's, unless they overlap.
+NEWCOMER_GATE = 1.2  # The same for a track that has a velocity, and is no object yet.
 MOST_TINT = (
     2.0  # A blob of a more different colour is another thing, that came out as this went in.
 )
@@ -41,9 +42,12 @@ SIBLING_GAP, PASSING = 0.75, 2.5  # this many sizes a second.
 DROPOUT_SECONDS, DROPOUT_FRAMES = 0.25, 2  # A track waits for the longer of these.
 LEAST_HIT_RATE = 0.6  # Of its frames, in which an object is found. Raindrops line up less often.
 # A lamp, or a flaw in the background, stays as it is. An object travels this many sizes,
-LEAST_TRAVEL = 0.25
-# or it fills this share of the view, unlike a leaf or a ripple, and this share of it stirs.
-BODY_SHARE, LEAST_STIR = 0.003, 0.03
+LEAST_TRAVEL, TRAVEL_PER_FLICKER = 0.25, 5.0  # and more if it flickers, as leaves in the wind do.
+# Or it fills this share of the view, hardly flickers, and this share of it stirs.
+BODY_SHARE, BODY_FLICKER, LEAST_STIR = 0.003, 0.08, 0.03
+BORDER_SHARE = 0.04  # Of the view. A strip this thin along its border is what shake uncovers.
+# An object has left if for this long it is such a strip, and flickers this much or has shrunk.
+STRIP_SECONDS, STRIP_FLICKER = 0.5, 0.3
 MOST_LOST = 256  # Objects that are remembered in case they return.
 
 
@@ -126,19 +130,22 @@ class Tracker:
     def _costs(self, blobs: Blobs, overlaps: Pixels, time: float) -> Pixels:
         """Return (tracks, blobs), infinite where the two cannot be one thing."""
 
-        def column(values: list[complex] | list[float]) -> Pixels:
+        def column(values: Sequence[complex]) -> Pixels:
             return np.array(values)[:, None]
 
         tracks = self.tracks
         areas, usual = np.array([b.area for b in blobs.all]), column([t.area for t in tracks])
         offsets = [b.centre for b in blobs.all] - column([t.predict(time) for t in tracks])
-        steps = column([abs(t.velocity) * (time - t.seen) for t in tracks])
-        distances = np.abs(offsets) / (np.sqrt(np.minimum(areas, usual)) + self._slack + steps / 2)
+        # An object may turn, so it is given half its step. A raindrop must not profit by that.
+        steps = column([abs(t.velocity) * (time - t.seen) / (2 if t.id else 8) for t in tracks])
+        distances = np.abs(offsets) / (np.sqrt(np.minimum(areas, usual)) + self._slack + steps)
         colours = np.array([mean_colour(blob, blobs.colours) for blob in blobs.all])
         tints = tint(np.array([t.colour for t in tracks])[:, None], colours)
         costs = distances + tints + growth(usual, areas) - overlaps / 2
         costs += column([NEWCOMER_COST * (not t.id) for t in tracks])
-        gates = column([FIRST_STEP_GATE if t.sightings == 1 else GATE for t in tracks])
+        gates = column(
+            [NEWCOMER_GATE if t.id is None and t.sightings > 1 else GATE for t in tracks]
+        )
         possible = ((distances < gates) | (overlaps >= OVERLAP)) & (areas >= self._min_area)
         possible &= (tints < MOST_TINT) | (column([t.id or 0 for t in tracks]) == 0)
         return np.where(possible, costs, np.inf)
@@ -198,7 +205,13 @@ class Tracker:
 
     def _goes_on(self, track: Track, time: float) -> bool:
         track.misses = 0 if track.seen == time else track.misses + 1
-        if track.misses <= DROPOUT_FRAMES or (track.id and time - track.seen <= DROPOUT_SECONDS):
+        remnant = track.flicker > STRIP_FLICKER or track.blob.area < FRAGMENT_SHARE * track.largest
+        if not (track.id and remnant and self._is_strip(track.blob)):
+            track.in_view = time
+        waits = track.misses <= DROPOUT_FRAMES or (
+            track.id and time - track.seen <= DROPOUT_SECONDS
+        )
+        if waits and time - track.in_view <= STRIP_SECONDS:
             return True
         track.appearance = track.sibling = None  # Lets go of their frames.
         if track.id:
@@ -212,14 +225,27 @@ class Tracker:
         return duration >= self._min_duration and hit_rate >= LEAST_HIT_RATE and moves
 
     def _moves(self, track: Track) -> bool:
-        if abs(track.centre - track.origin) >= LEAST_TRAVEL * track.size + self._grid.factor:
+        layout, appearance, blob = self._grid.layout, track.appearance, track.blob
+        if self._is_strip(blob):
+            return False
+        sizes = LEAST_TRAVEL + TRAVEL_PER_FLICKER * track.flicker
+        if (
+            abs(track.centre - track.origin)
+            >= sizes * max(track.size, blob.size) + self._grid.factor
+        ):
             return True
-        layout, appearance = self._grid.layout, track.appearance
         large = track.area >= BODY_SHARE * layout.width * layout.height
+        large &= track.flicker <= BODY_FLICKER
         if not (large and appearance and track.sightings >= SETTLED_SIGHTINGS):
             return False
         track.first_look = track.first_look or appearance.template
         return appearance.stir_since(track.first_look) >= LEAST_STIR
+
+    def _is_strip(self, blob: Blob) -> bool:
+        layout = self._grid.layout
+        across = min(blob.right, layout.width - blob.left) / layout.width
+        down = min(blob.bottom, layout.height - blob.top) / layout.height
+        return touches_border(blob, layout) and min(across, down) < BORDER_SHARE
 
     def _identify(self, track: Track) -> int:
         """Return the id of the lost object that the track continues, or a new one."""

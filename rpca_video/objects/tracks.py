@@ -59,6 +59,9 @@ class Track:
         self.seen, self.exposed = time, time  # When it was last found, and last not hidden.
         self.sightings, self.misses = 1, 0  # In all, and in a row.
         self.alone, self.shared = 1, 0  # Frames with a blob to itself in all, and since the last.
+        self.flicker = 0.0  # The mean second difference of its area's logarithm.
+        self._growth = 0.0
+        self.in_view, self.largest = time, 0.0  # When it was last more than a strip; its most area.
         self.first_look: Template | None = None  # Of a thing that is waited on to stir.
         self.area, self.colour = float(blob.area), mean_colour(blob, colours)
         self.appearance: Appearance | None = Appearance(blob, colours, time)  # None once lost.
@@ -86,6 +89,7 @@ class Track:
         whole = blob.area >= WHOLE_SHARE * self.area and tint(colour, self.colour) < 1
         gain = max(APPEARANCE_GAIN if whole else PARTIAL_GAIN, 1 / self.sightings if whole else 0)
         self.area += gain * (blob.area - self.area)
+        self.largest = max(self.largest, self.area)
         self.colour += gain * (colour - self.colour)
         self.course += gain * (self.velocity - self.course)
         self.appearance, self.exposed = Appearance(blob, colours, time), time
@@ -124,6 +128,12 @@ class Track:
     def _move(self, blob: Blob, centre: complex, time: float, gain: float) -> None:
         measured = (centre - self.centre) / (time - self.seen)
         self.velocity += max(gain, 1 / self.sightings) * (measured - self.velocity)
+        growth = math.log(blob.area / self.blob.area)
+        if self.sightings > 1:
+            self.flicker += (min(abs(growth - self._growth), 1) - self.flicker) / (
+                self.sightings - 1
+            )
+        self._growth = growth
         self.blob, self.centre, self.seen = blob, centre, time
         self.sightings += 1
 

@@ -25,9 +25,13 @@ from rpca_video.video.readers.container import (
 from rpca_video.video.readers.decoder import Decoder
 from rpca_video.video.readers.packets import clocked, is_video_file
 from rpca_video.video.readers.skipping import STAMPED
-from rpca_video.video.writers.clips import ClipWriter, PacketBuffer, can_copy, suffix_for
+from rpca_video.video.writers.clips import ClipWriter, PacketBuffer, suffix_for
 
 ROUNDING = Fraction(1, 10_000)  # Seconds. An event's times are rounded by less.
+
+
+def clip_name(event: int) -> str:
+    return f"event-{event:04}"
 
 
 class Span(NamedTuple):
@@ -40,7 +44,7 @@ class Span(NamedTuple):
     @classmethod
     def of(cls, event: Event, padding: float) -> Span:
         start, stop = Fraction(event.start - padding), Fraction(event.end + padding)
-        return cls(f"event-{event.event:04}", start - ROUNDING, stop - ROUNDING)
+        return cls(clip_name(event.event), start - ROUNDING, stop - ROUNDING)
 
 
 class FileClips:
@@ -69,9 +73,9 @@ class FileClips:
             tick = as_fraction(stream.time_base)
             origin = first and tick and stamp_of(first, demuxer, tick)
             stamped = demuxer in STAMPED or not stream.codec_context.has_b_frames
-            if origin is None or not (stamped and can_copy(stream)):
-                return False
             suffix = suffix_for([stream], self._options.format)
+            if origin is None or not (stamped and suffix):
+                return False
             sound = source.soundtrack if self._options.has_sound("clips") else None
             buffer, writers = PacketBuffer(), dict[Span, ClipWriter]()
             with suppress(av.InvalidDataError):  # The separation has reported the damage.

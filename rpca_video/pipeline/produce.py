@@ -73,7 +73,7 @@ def _fill(folder: Path, job: Job, progress: Progress) -> Json:
         output = replace(settings.output, write=tuple(dict.fromkeys(write)))
         run = Run(clip, settings, usage, progress)
         analysis = run.analysis
-        thumbnails = Thumbnails(clip.source) if analysis and "html" in write else None
+        thumbnails = Thumbnails(clip.source, analysis) if analysis and "html" in write else None
         separation = settings.separation
         # A second process would not count against the limit.
         ahead = separation.method not in SOLVER_SETTINGS and separation.max_memory is None
@@ -102,7 +102,8 @@ def _fill(folder: Path, job: Job, progress: Progress) -> Json:
     if thumbnails:
         from rpca_video.output.html.page import command_for, write_page  # Matplotlib is slow.
 
-        write_page(folder, report, summary, thumbnails, command_for(report, job.folder.parent))
+        command = command_for(report, job.folder.parent)
+        write_page(folder, report, summary, thumbnails, command, doubtful=bool(run.doubts(summary)))
     return report
 
 

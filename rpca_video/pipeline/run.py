@@ -101,6 +101,11 @@ class Run:
         summary = self._method.summary()
         return summary_in_rgb(summary, self._clip.source) if self._clip.rgb else summary
 
+    def doubts(self, summary: Summary) -> list[str]:
+        """Return the warnings that the separation may have gone wrong."""
+        crowding = diagnostics.crowding(self._energy.foreground_share, summary.warnings)
+        return [*summary.warnings, *summary.solver.warnings, *crowding]
+
     def report(
         self,
         written: report.Written = report.NOTHING_WRITTEN,
@@ -116,9 +121,7 @@ class Run:
             scenes = report.describe_scenes(self._segments, source.duration, source.frame_rate)
         warnings = [
             *source.warnings,
-            *summary.warnings,
-            *solver.warnings,
-            *diagnostics.crowding(energy.foreground_share, summary.warnings),
+            *self.doubts(summary),
             *(missing.warnings if missing else ()),
             *written.warnings,
             *(live.warnings if live else ()),

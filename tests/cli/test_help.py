@@ -14,7 +14,7 @@ HEAVY = SLOWEST | {"numpy", "cv2", "av", "tqdm", "psutil"}
 LIST_MODULES = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
 
 
-@pytest.mark.parametrize("name", ["", "separate", "stream", "scenes", "score", "synth"])
+@pytest.mark.parametrize("name", ["", "separate", "events", "stream", "scenes", "score", "synth"])
 def test_help_shows_examples_and_loads_nothing_heavy(name):
     done = run_process(*name.split(), "--help", prelude=LIST_MODULES)
 

@@ -9,6 +9,7 @@ import pytest
 
 from tests.application import write_video
 from tests.live.rig import TIMEOUT, Running, free_port, looped
+from tests.objects.footage import visits
 
 
 @pytest.fixture
@@ -63,21 +64,33 @@ def test_a_port_in_use_is_one_line(running, command):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-def test_a_browser_shows_the_three_pictures_and_the_figures(running):
+def test_a_browser_shows_pictures_figures_and_events_and_what_became_of_the_stream(here):
     playwright = pytest.importorskip("playwright.sync_api")
-    with playwright.sync_playwright() as driver:
+    write_video("clip.mp4", visits(2000, [(n, n + 12) for n in range(10, 2000, 40)]))
+    port = free_port()
+    with (
+        playwright.sync_playwright() as driver,
+        Running("clip.mp4", preview=True, port=port) as running,
+    ):
         page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.set_default_timeout(1000 * TIMEOUT)
-        page.goto(f"http://127.0.0.1:{running.port}/")
-        page.wait_for_function("document.getElementById('frames').textContent >= 20")
-        shot = np.frombuffer(page.locator("#picture").screenshot(), np.uint8)
+        page.set_viewport_size({"width": 360, "height": 800})
+        running.wait_for_frames(1)
+        page.goto(f"http://127.0.0.1:{port}/")
+        page.get_by_text("1 object in view").wait_for()
         text = page.inner_text("body")
+        page.route("**/status.json", lambda route: None)  # As if the process hung.
+        page.get_by_text("not answering").wait_for()
+        page.unroute_all()
         running.stop.set()
         page.get_by_text("stopped").wait_for()
+        scene, background, foreground = page.evaluate(
+            "[...document.querySelectorAll('canvas')].map("
+            "canvas => canvas.getContext('2d').getImageData(30, 45, 1, 1).data[1])"
+        )
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert page.locator("#events tr").count() >= 1
 
-    image = cv2.resize(cv2.imdecode(shot, cv2.IMREAD_GRAYSCALE), (3 * 64, 48))
-    scene, background, foreground = np.hsplit(image, 3)
     assert all(word in text for word in ("Input", "Background", "Foreground", "frames/s", " ms"))
-    assert scene.max() > 200
-    assert abs(np.median(background) - np.median(scene)) < 10
-    assert np.median(foreground) < 10
+    assert abs(scene - background) < 10 < background
+    assert foreground < 10

@@ -11,8 +11,8 @@ import pytest
 
 from rpca_video.cli import run
 from rpca_video.output.html import thumbnails
-from rpca_video.output.html.charts import MOST_POINTS, read_timeline
 from tests.application import read_report
+from tests.objects.footage import visits
 from tests.scenes.footage import place, tour
 
 ODD_NAME = """<img src=x onerror=alert(1)> & "it's" #1 100% {{ 7 }} $x$"""
@@ -79,6 +79,7 @@ def test_the_page_shows_plates_components_and_warnings_and_names_stay_text(batch
     assert page.inner_text("h1") == f"{ODD_NAME}.npy"
     assert f"{ODD_NAME}.npy" in shlex.split(page.inner_text("#command"))[2]
     assert "did not converge in 2 iterations" in page.inner_text("#warnings")
+    assert "may not have worked" in page.inner_text("#verdict")
     captions = page.locator("#plates figcaption").all_inner_texts()
     assert [caption.strip() for caption in captions] == [
         "Scene 1, 241 frames",
@@ -106,7 +107,7 @@ def test_the_index_sorts_by_activity_and_links_to_the_pages(batch, page):
     page.goto((batch / "index.html").as_uri())
     assert names() == [ODD_NAME, "still", "<b>broken"]
     assert page.locator("img").count() == 2
-    page.get_by_role("button", name="Activity").click()
+    page.get_by_role("button", name="Activity").click(click_count=2)
     assert names() == ["<b>broken", "still", ODD_NAME]
     page.get_by_role("link").last.click()
     assert page.inner_text("h1") == f"{ODD_NAME}.npy"
@@ -131,11 +132,25 @@ def test_a_foreign_index_is_kept(command, hopping_video):
     assert Path("separated/index.html").read_text() == "mine"
 
 
-def test_one_busy_frame_still_shows_in_a_long_clip(tmp_path):
-    rows = (f"{n},{n / 25},{0.5 * (n == 7001)},40," for n in range(1, 20_001))
-    header = "frame,time,foreground_share,snr_background,snr_foreground"
-    (tmp_path / "frames.csv").write_text("\n".join([header, *rows]))
-    points = read_timeline(tmp_path / "frames.csv", 20_000)
-    assert len(points) <= MOST_POINTS + 1
-    busiest = max(points, key=lambda point: point.share)
-    assert (busiest.share, busiest.time) == (0.5, pytest.approx(280, abs=1))
+def test_a_long_clip_opens_on_its_brief_event_and_a_click_goes_to_another(command, page):
+    np.save("night.npy", visits(3000, [(1500, 1516), (2500, 2516)]))
+    options = "--start", "20", "--write", "html,clips", "--zone", "<b>&=0,0,30,48"
+    assert command("events", "night.npy", *options).code == 0
+    page.set_viewport_size({"width": 360, "height": 800})
+    page.goto(Path("separated/night/report.html").absolute().as_uri())
+
+    assert page.inner_text("#verdict").startswith("2 events, with 2 objects. The separation worked")
+    assert " at 1:00." in page.inner_text("#caption")
+    assert page.locator("#boxes div").all_inner_texts() == ["1"]
+    assert "1:40.00 to 1:40.64" in page.locator("#events li").last.inner_text()
+    assert page.locator("#zones td").first.inner_text() == "<b>&"
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    chart = page.locator("#timeline")
+    chart.click(position={"x": 0.78 * chart.bounding_box()["width"], "y": 20})
+    assert page.locator("#boxes div").all_inner_texts() == ["2"]
+    page.locator("#events button").first.click()
+    assert " at 1:00." in page.inner_text("#caption")
+    links = [link.get_attribute("href") for link in page.get_by_role("link").all()]
+    assert "clips/event-0002.mp4" in links
+    assert all(Path("separated/night", link).exists() for link in links)
+    assert "skipped" in command(*shlex.split(page.inner_text("#command"))[1:]).out

@@ -5,7 +5,7 @@ from __future__ import annotations
 from base64 import b64encode
 from pathlib import Path
 
-from rpca_video.output.report import clock_time
+from rpca_video.output.report import clock_time, counted
 
 
 def data_url(content: bytes, kind: str = "jpeg") -> str:
@@ -24,6 +24,6 @@ def render(template: str, path: Path, **values: object) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"embed": data_url, "clock": clock_time}
+    environment.filters |= {"embed": data_url, "clock": clock_time, "counted": counted}
     text = environment.get_template(template).render(values)
     path.write_text(text, encoding="utf-8", errors="backslashreplace")  # A name may be any bytes.

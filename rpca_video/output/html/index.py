@@ -27,7 +27,7 @@ class Entry(NamedTuple):
     thumbnail: bytes | None
     activity: float | None  # None if the input failed.
     frames: float | None
-    snr: float | None
+    events: float | None  # None if they were not looked for.
 
 
 def has_index(folder: Path) -> bool:
@@ -45,7 +45,7 @@ def check_index(folder: Path) -> None:
 
 
 def update_index(folder: Path, rows: list[Row]) -> None:
-    """List the rows of the folder's summary, the busiest first."""
+    """List the rows of the folder's summary, those with the most events first."""
     path, summary = folder / INDEX_NAME, folder / SUMMARY_NAME
     with replacing(path) as draft:
         draft.touch()
@@ -53,7 +53,12 @@ def update_index(folder: Path, rows: list[Row]) -> None:
             inherit_permissions(draft, path if path.exists() else summary)
         closed = closed_to(draft) | closed_to(folder)
         entries = [_entry(folder, row, closed) for row in rows]
-        entries.sort(key=lambda entry: 1 if entry.activity is None else -entry.activity)
+        entries.sort(
+            key=lambda entry: (
+                -(entry.events or 0),
+                1 if entry.activity is None else -entry.activity,
+            )
+        )
         render(INDEX_NAME, draft, entries=entries)
 
 
@@ -63,9 +68,9 @@ def _entry(folder: Path, row: Row, closed: int) -> Entry:
     shown = bool(row["result"]) and all((folder / file).is_file() for file in (page, thumbnail))
     paths = thumbnail, *thumbnail.parents
     embedded = shown and not any(closed_to(folder / path) & ~closed for path in paths)
-    activity, frames, snr = (
+    activity, frames, events = (
         float(row[column]) if row[column] else None
-        for column in ("foreground_share", "frames", "snr_background")
+        for column in ("foreground_share", "frames", "events")
     )
     return Entry(
         row["input"].removeprefix("./"),
@@ -75,5 +80,5 @@ def _entry(folder: Path, row: Row, closed: int) -> Entry:
         (folder / thumbnail).read_bytes() if embedded else None,
         activity,
         frames,
-        snr,
+        events,
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,71 +14,108 @@ import numpy as np
 from rpca_video.compute.statistics import principal_components
 from rpca_video.frames import Pixels
 from rpca_video.options import DEFAULT_FOLDER, Settings
+from rpca_video.output.clips import clip_name
 from rpca_video.output.html import charts, data_url, render
-from rpca_video.output.html.charts import read_timeline
 from rpca_video.output.html.thumbnails import (
     Thumbnail,
     Thumbnails,
     as_jpeg,
     shrink,
 )
-from rpca_video.output.record import FRAMES_NAME, PAGE_NAME, THUMBNAIL_NAME
-from rpca_video.output.report import Json, clock_time, describe_options
+from rpca_video.output.record import CLIPS_NAME, PAGE_NAME, THUMBNAIL_NAME
+from rpca_video.output.report import Json, clock_time, counted, describe_options, object_colour
 from rpca_video.steps import Summary
 from rpca_video.video import to_rgb8
 
 PLATE_SIDE = 640  # Pixels.
+MOST_SHADED = 200  # Scene ranges on the timeline. More would be thinner than a line.
 MOST_COMPONENTS = 5
 MIN_COMPONENT = 0.25  # Levels, root mean square. A weaker component is only rounding.
 
 
 def write_page(
-    folder: Path, report: Json, summary: Summary, thumbnails: Thumbnails, command: str
+    folder: Path,
+    report: Json,
+    summary: Summary,
+    thumbnails: Thumbnails,
+    command: str,
+    *,
+    doubtful: bool,
 ) -> None:
-    """Write the page, and the picture that a batch's index shows, beside frames.csv."""
-    (folder / THUMBNAIL_NAME).write_bytes(thumbnails.busiest)
-    frames = thumbnails.in_order()
-    points = read_timeline(folder / FRAMES_NAME, report["input"]["frames"])
+    """Write the page, and the picture that a batch's index shows, beside the other outputs.
+
+    A result is `doubtful` if any of its warnings is about the separation, and not about files.
+    """
+    (folder / THUMBNAIL_NAME).write_bytes(thumbnails.cover())
+    origin, clip = thumbnails.analysis.origin, report["input"]
     plates = (to_rgb8(each, thumbnails.source) for each in summary.scene_plates or [summary.plate])
     ranges = report["scenes"]["ranges"] if report["scenes"] else []
-    end = ranges[-1]["end"] if ranges else report["input"]["duration"] or points[-1].time
     lengths = Counter[int]()
     for each in ranges:
         lengths[each["scene"]] += each["last_frame"] - each["first_frame"] + 1
-    backgrounds = eigen_backgrounds([kept.small_background for kept in frames])
-    inputs = eigen_backgrounds([kept.small_input for kept in frames])
+    shots, spaced = thumbnails.all(), thumbnails.evenly_spaced()
+    events = _describe_events(folder, report, thumbnails, [shot.frame for shot in shots])
+    backgrounds = eigen_backgrounds([shot.small_background for shot in spaced])
+    inputs = eigen_backgrounds([shot.small_input for shot in spaced])
     render(
         "report.html",
         folder / PAGE_NAME,
         report=report,
-        name=Path(report["input"]["path"]).name,
+        name=Path(clip["path"]).name,
         command=command,
-        frames=[_describe(kept, end, several=len(lengths) > 1) for kept in frames],
-        busiest=max(range(len(frames)), key=lambda i: frames[i].share),
+        origin=origin,
+        length=clip["duration"] or clip["frames"] * origin.period,
+        events=events,
+        shots=[_describe(shot, thumbnails, several=len(lengths) > 1) for shot in shots],
+        counts=thumbnails.counts,
+        bin_seconds=thumbnails.bin_seconds,
+        zones=thumbnails.analysis.zones.outlines,
+        ranges=sorted(ranges, key=lambda each: each["start"] - each["end"])[:MOST_SHADED],
+        files=sorted(path.name for path in folder.iterdir() if path.name != THUMBNAIL_NAME),
         plates=[as_jpeg(shrink(plate, PLATE_SIDE)) for plate in plates],
         lengths=lengths,
         scene_colour=charts.scene_colour,
         components=list(zip(map(as_jpeg, backgrounds.pictures), backgrounds.shares, strict=False)),
-        wide_timeline=charts.timeline(points, ranges, end, wide=True),
-        narrow_timeline=charts.timeline(points, ranges, end, wide=False),
-        wide_axis=charts.WIDE_AXIS,
-        narrow_axis=charts.NARROW_AXIS,
         singular_values=charts.singular_values(summary.solver.singular_values),
         variance=charts.retained_variance(
             {"input": inputs.shares, "background": backgrounds.shares}
         ),
         convergence=charts.convergence(summary.solver.history),
         stages=charts.stages(report["timing"]),
+        doubtful=doubtful,
     )
 
 
-def _describe(kept: Thumbnail, end: float, *, several: bool) -> Json:
-    scene = f", scene {kept.scene}" if several else ""
+def _describe_events(
+    folder: Path, report: Json, thumbnails: Thumbnails, frames: list[int]
+) -> list[Json]:
+    """Give each event its picture, its clip, and the place of its shot among `frames`."""
+    clips = {path.stem: f"{CLIPS_NAME}/{path.name}" for path in folder.glob(f"{CLIPS_NAME}/*")}
+    events = []
+    for event in report["events"]:
+        highlight = thumbnails.highlights.get(event["event"])
+        frame = highlight.thumbnail.frame if highlight else event["first_frame"]
+        extras = {
+            "shot": min(bisect_left(frames, frame), len(frames) - 1),
+            "close_up": highlight and highlight.close_up,
+            "clip": clips.get(clip_name(event["event"])),
+        }
+        events.append(event | extras)
+    return events
+
+
+def _describe(shot: Thumbnail, thumbnails: Thumbnails, *, several: bool) -> Json:
+    objects = thumbnails.objects[shot.frame]
+    scene = f", scene {shot.scene}" if several else ""
     return {
-        "panels": [data_url(panel) for panel in kept.panels],
-        "position": kept.time / end,
-        "caption": f"Frame {kept.frame + 1} at {clock_time(kept.time)}{scene},"
-        f" {kept.share:.1%} foreground",
+        "panels": [data_url(panel) for panel in shot.panels],
+        "time": shot.time,
+        "boxes": [
+            (each.id, object_colour(each.id), each.left, each.top, each.width, each.height)
+            for each in objects
+        ],
+        "caption": f"Frame {shot.frame} at {clock_time(shot.time)}{scene},"
+        f" {counted(len(objects), 'object')}",
     }
 
 
@@ -115,6 +153,9 @@ def command_for(report: Json, folder: Path) -> str:
     defaults = describe_options(Settings())
     for name, value in report["options"].items():
         if value == defaults[name] or name == "max_memory":  # That varies with --jobs.
+            continue
+        if name == "zones":
+            words += [f"--zone={zone}" for zone in value]
             continue
         if name == "missing_value":
             name, value = "missing", f"value:{value}"

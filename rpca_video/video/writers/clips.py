@@ -1,7 +1,7 @@
 """Clips made of an input's own packets, without decoding them.
 
 A clip's packets must begin at a key frame. An MP4 hides those before the clip's start behind an
-edit list. Matroska has none, so there the clip starts at the key frame.
+edit list. In Matroska, and in the fragments of a live file, the clip starts at the key frame.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from typing import Any
 import av
 
 from rpca_video.errors import writing_to
-from rpca_video.video.readers.container import as_fraction, file_url
+from rpca_video.video.readers.container import SMALLEST_STEP, as_fraction, file_url
 from rpca_video.video.readers.packets import ClockedPacket
 from rpca_video.video.readers.sound import Soundtrack
 from rpca_video.video.writers.sound import _COPIED_TO_MATROSKA, _COPIED_TO_MP4, SoundWriter
@@ -26,26 +26,34 @@ _IN_MP4 = ("h264", "hevc", "av1", "vp9", "mpeg4", *_COPIED_TO_MP4)
 _IN_MATROSKA = (
     *_IN_MP4,
     *("vp8", "mjpeg", "ffv1", "prores", "mpeg2video"),
-    *(*_COPIED_TO_MATROSKA, "pcm_alaw", "pcm_mulaw", "pcm_s16le", "pcm_s16be"),
+    *(*_COPIED_TO_MATROSKA, "pcm_s16le", "pcm_s16be"),
 )
+_IN_QUICKTIME = (
+    "h264",
+    "hevc",
+    "mjpeg",
+    "aac",
+    "pcm_alaw",
+    "pcm_mulaw",
+)  # G.711 is what cameras send.
+_CODECS = {".mp4": _IN_MP4, ".mkv": _IN_MATROSKA, ".mov": _IN_QUICKTIME}
 _VIDEO_TICK = Fraction(1, 90000)  # Seconds. Whole for every usual frame rate.
-# A live MP4 is written in fragments, so that it plays without an ending.
+# A live MP4 is written in fragments, so that it plays without an ending. With an empty index in
+# front, FFmpeg would not convert the AAC of a transport stream.
 _FRAGMENTED = {
-    "movflags": "+delay_moov+frag_keyframe+default_base_moof",
+    "movflags": "+frag_keyframe+default_base_moof",
     "frag_duration": "1000000",
 }
-_LIVE = {".mp4": _FRAGMENTED, ".mkv": {"cluster_time_limit": "1000"}}
+_LIVE = {".mp4": _FRAGMENTED, ".mov": _FRAGMENTED, ".mkv": {"cluster_time_limit": "1000"}}
 
 TrackPacket = tuple[int, ClockedPacket]  # With its stream's place among a clip's. The video is 0.
 
 
-def can_copy(stream: av.stream.Stream) -> bool:
-    return bool(stream.codec_context) and _codec(stream) in _IN_MATROSKA
-
-
-def suffix_for(streams: Iterable[av.stream.Stream], format: str) -> str:
-    fits = format == "mp4" and all(_codec(stream) in _IN_MP4 for stream in streams)
-    return ".mp4" if fits else ".mkv"
+def suffix_for(streams: Sequence[av.stream.Stream], format: str = "mp4") -> str | None:
+    """Return that of a file that can hold the streams' packets, if any can."""
+    codecs = {stream.codec_context and _codec(stream) for stream in streams}
+    suffixes = [suffix for suffix in _CODECS if codecs <= set(_CODECS[suffix])]
+    return ".mkv" if format != "mp4" and ".mkv" in suffixes else next(iter(suffixes), None)
 
 
 def _codec(stream: Any) -> str:
@@ -70,7 +78,7 @@ class PacketBuffer:
             self._groups.popleft()
 
     def since(self, time: Fraction) -> list[TrackPacket]:
-        groups = list(self._groups)
+        groups, time = list(self._groups), time + SMALLEST_STEP  # It may have been rounded down.
         first = max((i for i, group in enumerate(groups) if group[0][1].time <= time), default=0)
         return [each for group in groups[first:] for each in group]
 
@@ -91,6 +99,7 @@ class ClipWriter:
         """Sound is among the `streams`, whose packets are given, or is read from `soundtrack`."""
         self.path, self._start, self._waiting = path, start, deque(packets)
         self._zero: Fraction | None = None  # The time at which the file begins.
+        self._hides = path.suffix == ".mp4" and not live
         self._end = start  # Of the frames so far.
         self._last_ticks = [-math.inf] * len(streams)
         options = (
@@ -133,7 +142,7 @@ class ClipWriter:
         stream = self._container.add_stream_from_template(template, opaque=True)
         is_video = template.type == "video"
         stream.time_base = _VIDEO_TICK if is_video else Fraction(1, template.codec_context.rate)
-        if self.path.suffix == ".mp4" and _codec(template) == "hevc":
+        if self.path.suffix != ".mkv" and _codec(template) == "hevc":
             stream.codec_context.codec_tag = "hvc1"  # Apple's players refuse the muxer's own tag.
         return stream, as_fraction(stream.time_base)
 
@@ -143,7 +152,7 @@ class ClipWriter:
             if track or not packet.is_keyframe:
                 return
             self._key = time
-            self._zero = max(self._start, time) if self.path.suffix == ".mp4" else time
+            self._zero = max(self._start, time) if self._hides else time
         if time < (self._zero if track else self._key):  # Such a frame needs earlier ones.
             return
         stream, tick = self._streams[track]
