@@ -149,13 +149,16 @@ class ReceivedClips(LiveClips):
         for clip in list(self._open.values()):
             name, start, stop = self._span(clip.event)
             packets = [] if clip.writer else self._buffer.since(start)
-            if packets and packets[0][1].time < stop:
+            passed = bool(packets) and packets[0][1].time >= stop
+            if (
+                packets and not passed and packets[-1][1].time >= start
+            ):  # Not from before an outage.
                 name += f"-{len(clip.files) + 1}" * bool(clip.files)
                 suffix = suffix_for(self._streams, self._settings.output.format)
                 path = self._folder / f"{name}{suffix}"
                 clip.writer = ClipWriter(path, self._streams, start, packets, live=True)
                 clip.files.append(path)
-            whole = clip.writer.write_until(stop) if clip.writer else bool(packets)
+            whole = clip.writer.write_until(stop) if clip.writer else passed
             if whole and clip.ended:
                 self._end(clip)
 

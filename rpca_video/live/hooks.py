@@ -33,13 +33,16 @@ class Hook:
         self._threads = ThreadPoolExecutor(MOST_RUNNING, thread_name_prefix="rpca-video-hook")
         self._lock, self._turn = Lock(), Event()
         self._turn.set()
-        self._deadline = math.inf
+        self._deadline, self._next = math.inf, 0
+        self._early: dict[int, Json] = {}
 
-    def call(self, message: Json) -> None:
-        """Return at once. For any thread."""
+    def call(self, place: int, message: Json) -> None:
+        """Return at once. For any thread. Calls are made in the order of their places, from 0."""
         with self._lock:
-            turn, self._turn = self._turn, Event()
-            self._threads.submit(self._run, message, turn, self._turn)
+            self._early[place] = message
+            while ready := self._early.pop(self._next, None):
+                turn, self._turn, self._next = self._turn, Event(), self._next + 1
+                self._threads.submit(self._run, ready, turn, self._turn)
 
     def close(self) -> None:
         self._deadline = time.monotonic() + GRACE

@@ -143,18 +143,23 @@ class Stream:
     def _follow_events(self, folder: Path, analysis: Analysis) -> LiveClips | None:
         """Tell the caller, the clips and the hook of each event. A hook waits for its clip."""
 
-        def call_hook(event: Event, clip: Path | None, state: str = "end") -> None:
+        def message(event: Event, state: str, clip: Path | None = None) -> Json:
+            unknown = {"end": None, "last_frame": None} if state == "start" else {}
+            places = {"folder": folder.absolute(), "clip": clip and clip.absolute()}
+            about = {"source": self._address.name, "time": _now(), **places}
+            return {"state": state, **event._asdict(), **unknown, **about}
+
+        def call_hook(event: Event, clip: Path | None = None) -> None:
             if self._hook:
-                unknown = {"end": None, "last_frame": None} if state == "start" else {}
-                places = {"folder": folder.absolute(), "clip": clip and clip.absolute()}
-                about = {"source": self._address.name, "time": _now(), **places}
-                self._hook.call({"state": state, **event._asdict(), **unknown, **about})
+                self._hook.call(2 * event.event - 1, message(event, "end", clip))
 
         def tell(event: Event, ended: bool) -> None:
-            if not (ended and clips):
-                call_hook(event, None, "end" if ended else "start")
+            if self._hook and not ended:
+                self._hook.call(2 * event.event - 2, message(event, "start"))
             if clips:
                 clips.note(event, ended)
+            elif ended:
+                call_hook(event)
             self._callbacks.event(event, ended)
 
         clips: LiveClips | None = None

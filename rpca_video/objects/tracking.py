@@ -44,7 +44,7 @@ LEAST_HIT_RATE = 0.6  # Of its frames, in which an object is found. Raindrops li
 # A lamp, or a flaw in the background, stays as it is. An object travels this many sizes,
 LEAST_TRAVEL, TRAVEL_PER_FLICKER = 0.25, 5.0  # and more if it flickers, as leaves in the wind do.
 # Or it fills this share of the view, hardly flickers, and this share of it stirs.
-BODY_SHARE, BODY_FLICKER, LEAST_STIR = 0.003, 0.08, 0.03
+BODY_SHARE, BODY_FLICKER, LEAST_STIR = 0.01, 0.08, 0.03
 BORDER_SHARE = 0.04  # Of the view. A strip this thin along its border is what shake uncovers.
 # An object has left if for this long it is such a strip, and flickers this much or has shrunk.
 STRIP_SECONDS, STRIP_FLICKER = 0.5, 0.3

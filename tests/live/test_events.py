@@ -66,6 +66,13 @@ def test_only_events_are_recorded_from_the_padding_before(command, name, form, s
     assert sound_seconds(clip) == pytest.approx(3.1 * ("sound" in form), abs=0.4)
 
 
+def test_calls_keep_their_order_when_a_clip_outlasts_the_next_start(command):
+    film("sent.ts", visits(175, [(40, 60), (100, 120)]))
+    options = "--write", "clips", "--padding", "5", "--gap", "0.5", "--on-event", "cat >> calls"
+    assert command("stream", piped("sent.ts"), *options).code == 0
+    assert [each["state"] for each in calls()] == ["start", "end"] * 2
+
+
 def test_a_played_file_gives_clips_too_and_json_stays_one_line(command):
     film("door.mp4", visits(50, [(20, 40)]), sound="aac")
     done = command("stream", "door.mp4", "--write", "clips,objects,overlay,heatmap", "--json")

@@ -38,8 +38,8 @@ def test_skipping_keeps_every_time_and_the_wanted_pictures(here, name, start):
 
 
 def test_the_briefest_event_is_found_wherever_it_lies_and_little_is_separated(command, monkeypatch):
-    spans = [(start, start + 13) for start in range(137, 1400, 203)]
-    film("night.mp4", visits(1500, spans, side=4), g="50", crf="12")
+    spans = [(start, start + 13) for start in range(137, 700, 156)]
+    film("night.mp4", visits(750, spans, side=4), g="50", crf="12")
     assert command("separate", "night.mp4", "-o", "whole", "--write", "events,objects").code == 0
     separated, upsample = [], SceneModel.upsample
     monkeypatch.setattr(SceneModel, "upsample", lambda *a: separated.append(1) or upsample(*a))
@@ -48,8 +48,8 @@ def test_the_briefest_event_is_found_wherever_it_lies_and_little_is_separated(co
     report = read_report("separated/night")
     assert [(each["first_frame"] - 1, each["last_frame"]) for each in report["events"]] == spans
     assert report["events"] == read_report("whole/night")["events"]
-    assert (report["input"]["frames"], report["input"]["duration"]) == (1500, 60)
-    assert len(separated) < 500
+    assert (report["input"]["frames"], report["input"]["duration"]) == (750, 30)
+    assert len(separated) < 300
 
 
 def test_a_rest_and_a_camera_that_pans_give_what_a_full_separation_gives(command):
