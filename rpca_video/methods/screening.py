@@ -39,6 +39,7 @@ EDGE_SHARE = 0.3
 NOISE_RISE, MOST_NOISE, NOISE_DECAY = 0.3, 1.5, 0.995
 MEDIANS = 8.0  # Grain differs by up to this many times its median: 5.4 deviations.
 MARGIN_FRAMES = 8  # Separated either side of a change: more than a mask's verdict rests on.
+OPENING_FRAMES = 200  # All decoded, or a short clip's sample would hold the same picture twice.
 CHECK_FRAMES = 250  # Of quiet frames, one in this many is separated all the same.
 
 
@@ -119,7 +120,8 @@ class Screen:
                 edges.append(time + margin)
 
         def tolerance(time: float) -> float:
-            return self._stale if not edges or time > edges[-1] + self._interval else 0
+            stirs = edges and time < edges[-1] + self._interval + margin  # Packets run ahead.
+            return 0 if stirs or time < OPENING_FRAMES * self._period else self._stale
 
         for frame in self._read(tolerance):
             time = float(frame.time)

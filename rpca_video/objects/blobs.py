@@ -41,6 +41,19 @@ class Blob(NamedTuple):
         return max(across, self.top - other.bottom, other.top - self.bottom)
 
 
+class Boxes:
+    """Finds a blob's neighbours among many, as in a view full of particles."""
+
+    def __init__(self, blobs: Sequence[Blob]) -> None:
+        edges = [(blob.left, blob.top, -blob.right, -blob.bottom) for blob in blobs]
+        self._edges = np.reshape(edges, (-1, 4)).T.copy()
+
+    def near(self, blob: Blob, gap: float) -> list[int]:
+        """Return the indices of those that are at most `gap` pixels from it."""
+        limits = np.array([[blob.right], [blob.bottom], [-blob.left], [-blob.top]]) + gap
+        return list(np.flatnonzero((self._edges <= limits).all(axis=0)).tolist())
+
+
 class Colours:
     """Looks up a frame's colours by cell, in levels of 255."""
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from rpca_video.background.grid import Grid
 from rpca_video.frames import Pixels
-from rpca_video.objects.blobs import Blob, Blobs, touches_border
+from rpca_video.objects.blobs import Blob, Blobs, Boxes, touches_border
 from rpca_video.objects.occlusion import share_out
 from rpca_video.objects.tracks import SAME_OBJECT, SLACK, Track, growth, mean_colour, tint
 from rpca_video.steps import Step
@@ -90,9 +90,13 @@ class Tracker:
     def _associate(self, blobs: Blobs, time: float) -> None:
         owners = self._match(blobs, time) if self.tracks and blobs.all else {}
         parts = {index: [blobs.all[index]] for index in owners}
-        for index in sorted(range(len(blobs.all)), key=lambda index: -blobs.all[index].area):
-            if index not in owners:
-                self._adopt(index, blobs, owners, parts, time)
+        left_over = [index for index in range(len(blobs.all)) if index not in owners]
+        if left_over:
+            boxes = Boxes(blobs.all)
+            reach = FRAGMENT_GAP * max(each.size for each in (*blobs.all, *self.tracks))
+        for index in sorted(left_over, key=lambda index: -blobs.all[index].area):
+            near = boxes.near(blobs.all[index], reach)
+            self._adopt(index, near, blobs, owners, parts, time)
         for index, tracks in owners.items():
             blob, first = blobs.union(parts[index]), tracks[0]
             if len(tracks) > 1:
@@ -171,6 +175,7 @@ class Tracker:
     def _adopt(
         self,
         index: int,
+        near: list[int],
         blobs: Blobs,
         owners: dict[int, list[Track]],
         parts: dict[int, list[Blob]],
@@ -178,8 +183,8 @@ class Tracker:
     ) -> None:
         """Make a blob that no track took a part of the nearest owned one, or give it an owner."""
         blob, hosts = blobs.all[index], []
-        for host, (track, *_) in owners.items():
-            gap = blob.gap_to(parts[host][0])
+        for host in filter(owners.__contains__, near):
+            track, gap = owners[host][0], blob.gap_to(blobs.all[host])
             if gap <= FRAGMENT_GAP * track.size and (
                 blob.area < FRAGMENT_SHARE * track.area or _expects(track, blob, time)
             ):
@@ -195,11 +200,12 @@ class Tracker:
             passing = track.sightings > 1 and abs(track.course - other.course) > PASSING * size
             return track.blob.gap_to(other.blob) < SIBLING_GAP * size and not passing
 
+        boxes = Boxes([track.blob for track in self.tracks])
+        reach = SIBLING_GAP * max((track.size for track in self.tracks), default=0)
         for place, track in enumerate(self.tracks):
             if track.since == time:
-                track.sibling = next(
-                    (each for each in self.tracks[:place] if near(track, each)), None
-                )
+                elders = (self.tracks[i] for i in boxes.near(track.blob, reach) if i < place)
+                track.sibling = next((each for each in elders if near(track, each)), None)
             elif track.sibling and not (track.sibling.appearance and near(track, track.sibling)):
                 track.sibling = None
 
