@@ -93,7 +93,7 @@ class Tracker:
         left_over = [index for index in range(len(blobs.all)) if index not in owners]
         if left_over:
             boxes = Boxes(blobs.all)
-            reach = FRAGMENT_GAP * max(each.size for each in (*blobs.all, *self.tracks))
+            reach = FRAGMENT_GAP * max([b.size for b in blobs.all] + [t.size for t in self.tracks])
         for index in sorted(left_over, key=lambda index: -blobs.all[index].area):
             near = boxes.near(blobs.all[index], reach)
             self._adopt(index, near, blobs, owners, parts, time)
