@@ -21,6 +21,7 @@ SECTIONS = [
     "accuracy",
     "cost",
     "stages",
+    "moving",
     "stream",
     "projection",
     "missing",

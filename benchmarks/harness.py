@@ -92,13 +92,24 @@ def pictures(path: Path, width: int, height: int) -> Iterator[av.VideoFrame]:
             yield av.VideoFrame.from_ndarray(planes, "yuv420p")
 
 
-def write_resized(source: Path, path: Path, size: tuple[int, int], count: int) -> Path:
-    """Write `count` frames of a video, looped if need be, as H.264 of that size."""
+def write_resized(
+    source: Path, path: Path, size: tuple[int, int], count: int, pan: float = 0
+) -> Path:
+    """Write `count` frames of a video, looped if need be, as H.264 of that size.
+
+    With `pan`, the view is that share narrower than the video, and goes across it and back.
+    """
+    width, height = size
+    whole = [2 * round(side / (1 - pan) / 2) for side in size]
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", RATE, {"preset": "veryfast"})
         stream.width, stream.height = size
-        looped = (frame for _ in repeat(None) for frame in pictures(source, *size))
-        for frame in islice(looped, count):
+        looped = (frame for _ in repeat(None) for frame in pictures(source, *whole))
+        for number, frame in enumerate(islice(looped, count)):
+            if pan:
+                left = round((whole[0] - width) * (1 - abs(2 * number / count - 1)))
+                view = frame.to_ndarray(format="rgb24")[-height:, left : left + width]
+                frame = av.VideoFrame.from_ndarray(view, "rgb24")
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path

@@ -19,7 +19,6 @@ import cv2
 import rpca_video as rv
 from benchmarks.commands import mog2_script, run, separate
 from benchmarks.harness import Table, in_scratch, load_frames, main, pictures, timed, write_resized
-from benchmarks.peers import SUBTRACTORS
 from benchmarks.script import Frames, Pair, transcode
 
 PEOPLE, SPIDER = "clips/one-by-one-person-detection.mp4", "clips/spider_video.mp4"
@@ -70,9 +69,10 @@ def updates(data: Path, folder: Path) -> Table:
                     separator.update(frame)
 
         def peer(frames: list = frames) -> None:
-            apply = SUBTRACTORS["MOG2"]()
+            subtractor = cv2.createBackgroundSubtractorMOG2()
             for frame in frames:
-                apply(frame)
+                subtractor.apply(frame)
+                subtractor.getBackgroundImage()
 
         own, other = (1000 * timed(work, 2)[1] / len(frames) for work in (ours, peer))
         rows.append(

@@ -11,6 +11,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,27 +28,33 @@ from rpca_video.compute.sampling import evenly_spaced
 from rpca_video.compute.threads import limit_threads, serial_blas, serial_opencv
 from rpca_video.foreground import cues_of
 from rpca_video.frames import UINT8, Layout
-from rpca_video.methods.model import ROUNDS, SceneModel, learn_scene
+from rpca_video.methods.model import ROUNDS, Interval, SceneModel, learn_scene
+from rpca_video.methods.planner import Planner
 from rpca_video.methods.sampling import SAMPLE_FRAMES
-from rpca_video.options import SolverOptions
+from rpca_video.options import SeparationOptions, SolverOptions
+from rpca_video.steps import Task
 from rpca_video.synth.troubled import SPECIMENS, TroubledScene
 from rpca_video.synth.troubles import SCENERY, TROUBLES
+from rpca_video.video import array_source
 
 CROP = 128  # Pixels a side: four cells of the network's coarsest stage.
 STEPS = 16  # Of a stored cue, to its unit.
 UNSCORED = 2
 FRAMES, CROPS = 7, 2  # From each clip, and from each of those frames.
 TROUBLE_CHANCE = 0.11  # Of each kind, so that most clips have one or two.
+RESTLESS = "sway", "water"  # These are the hardest, and twice as likely.
+MOVING_SHARE = 0.14
 EARLY_SHARE = 0.2  # Of the clips: their model is an online one, of a few earlier frames.
 
 
 class Clip(NamedTuple):
     scene: TroubledScene
     labels: Array | None  # 0, 1 or UNSCORED for the footage's own objects.
+    moving: bool
 
     def frame(self, index: int) -> tuple[Array, Array]:
         frame, mask = self.scene.observe(index)
-        own = 0 if self.labels is None else self.labels[index]
+        own = 0 if self.labels is None else self.scene.framed(self.labels[index], index)
         return frame, np.where(mask, 1, own).astype(np.uint8)
 
 
@@ -69,7 +76,7 @@ class View:
 @cache
 def photographs(data: Path) -> list[Array]:
     """Frames of the clips that are in neither half."""
-    clips = [*sorted(data.glob("clips/*.*")), *sorted(data.glob("moving/*"))]
+    clips = sorted(data.glob("clips/*.*"))
     firsts = [load_frames(clip, 1, first=first)[0] for clip in clips for first in (0, 9)]
     return [np.broadcast_to(np.atleast_3d(each), (*each.shape[:2], 3)) for each in firsts]
 
@@ -111,9 +118,11 @@ def cutouts(data: Path, half: str) -> list[Array]:
 
 
 def troubles(random: Generator, chance: float) -> list[str]:
-    if random.random() < chance * 0.7:
-        return [str(random.choice(SPECIMENS, p=(0.7, 0.3))), "exposure"]
-    return [name for name in TROUBLES if random.random() < chance]
+    if random.random() < chance * 0.9:
+        return [str(random.choice(SPECIMENS, p=(0.55, 0.45))), "exposure"]
+    if random.random() < MOVING_SHARE:
+        return ["pan", *(name for name in ("exposure", "focus") if random.random() < 0.3)]
+    return [name for name in TROUBLES if random.random() < chance * (1 + (name in RESTLESS))]
 
 
 def drawn_clip(data: Path, random: Generator, half: str | None = None) -> Clip:
@@ -121,13 +130,13 @@ def drawn_clip(data: Path, random: Generator, half: str | None = None) -> Clip:
     shape = int(random.integers(CROP, 190)), int(random.integers(CROP, 260))
     frames, seed = int(random.integers(30, 150)), int(random.integers(2**32))
     kinds = troubles(random, TROUBLE_CHANCE)
+    frames = min(frames, 50) if "pan" in kinds else frames
     pictures, objects = photographs(data), []
     if half:
         pictures = [sequence(data, name)[0][0] for name in HALVES[half]]
         objects = cutouts(data, half)
-    return Clip(
-        TroubledScene(shape, frames, seed, kinds, photographs=pictures, cutouts=objects), None
-    )
+    scene = TroubledScene(shape, frames, seed, kinds, photographs=pictures, cutouts=objects)
+    return Clip(scene, None, "pan" in kinds)
 
 
 def real_clip(data: Path, random: Generator, half: str) -> Clip:
@@ -140,11 +149,16 @@ def real_clip(data: Path, random: Generator, half: str) -> Clip:
     height, width = (min(int(zoom * side), 200 + 80 * n) for n, side in enumerate(labels.shape[1:]))
     tall, wide = int(height / zoom), int(width / zoom)
     top, left = random.integers(np.subtract(labels.shape[1:], (tall - 1, wide - 1)))
-    part = np.s_[first:, top : top + tall, left : left + wide]
-    footage = View(frames[part], (width, height), random.permutation(3))
     kinds = [
         each for each in troubles(random, TROUBLE_CHANCE / 2) if each not in (*SPECIMENS, *SCENERY)
     ]
+    stride = int(random.integers(1, 4))
+    times = slice(first, None)
+    if "pan" in kinds:  # Every frame is drawn and tracked, so there are few.
+        first = max(random.choice(scored) - 20 * stride, 0)
+        times = slice(first, first + 40 * stride, stride if len(frames) > 150 else 1)
+    part = np.s_[times, top : top + tall, left : left + wide]
+    footage = View(frames[part], (width, height), random.permutation(3))
     scene = TroubledScene(
         (height, width),
         len(frames[part]),
@@ -155,16 +169,20 @@ def real_clip(data: Path, random: Generator, half: str) -> Clip:
         photographs=photographs(data),
         cutouts=cutouts(data, half),
     )
-    return Clip(scene, View(labels[part], (width, height), None))
+    return Clip(scene, View(labels[part], (width, height), None), "pan" in kinds)
 
 
 def random_clip(data: Path, random: Generator, source: str) -> Clip:
     return drawn_clip(data, random) if source == "drawn" else real_clip(data, random, source)
 
 
-def learn(clip: Clip, random: Generator, rounds: int) -> tuple[SceneModel, int]:
-    """Return a model, and the first frame that it serves."""
+def learn(clip: Clip, random: Generator, rounds: int) -> list[Interval]:
+    """Return models, with the frames that each serves."""
     length, count, first = len(clip.scene), int(random.choice([24, 32, SAMPLE_FRAMES])), 0
+    if clip.moving and rounds:
+        source = array_source(np.array([clip.scene.observe(i)[0] for i in range(length)]))
+        intervals = Planner(Task(source), SeparationOptions(scenes=1)).intervals()
+        return [each for each in intervals if each.poses is not None]
     if random.random() < EARLY_SHARE:
         count = int(random.choice([1, 6, 12, 24]))
         length = first = int(min(count * random.uniform(1, 6), 0.7 * length))
@@ -172,23 +190,33 @@ def learn(clip: Clip, random: Generator, rounds: int) -> tuple[SceneModel, int]:
     frames = [clip.scene.observe(index)[0] for index in evenly_spaced(length, count)]
     grid = Grid(Layout("rgb", *frames[0].shape[1::-1], UINT8))
     if count == 1:
-        return SceneModel.from_picture(grid, grid.reduce(frames[0]), frames[0]), first
-    rounds = rounds * (random.random() < 0.8)  # The first round judges against the mean alone.
-    return learn_scene(grid, prepare(map(grid.reduce, frames)), frames, SolverOptions(), rounds)[
-        0
-    ], first
+        model = SceneModel.from_picture(grid, grid.reduce(frames[0]), frames[0])
+    else:
+        rounds *= random.random() < 0.8  # The first round's masks have only the mean.
+        sample = prepare(map(grid.reduce, frames))
+        model, _ = learn_scene(grid, sample, frames, SolverOptions(), rounds)
+    return [] if clip.moving else [Interval(range(first, len(clip.scene)), model)]
 
 
-def crops(clip: Clip, random: Generator, rounds: int) -> Iterator[tuple[Array, Array, Array]]:
+def scored_frames(clip: Clip, frames: range, random: Generator) -> Iterator[int]:
+    """Yield some that have labels, in a random order."""
+    order = random.permutation(frames)[:400].tolist()
+    return (i for i in order if clip.labels is None or (clip.labels[i] != UNSCORED).any())
+
+
+def crops(
+    clip: Clip, interval: Interval, random: Generator
+) -> Iterator[tuple[Array, Array, Array]]:
     """Yield pooled cues, outline cues and labels, mostly around objects and false alarms."""
-    model, first = learn(clip, random, rounds)
-    order = random.permutation(np.arange(first, len(clip.scene)))[:400]
-    scored = (i for i in order if clip.labels is None or (clip.labels[i] != UNSCORED).any())
-    for index, _ in zip(scored, range(FRAMES), strict=False):
+    model = interval.model
+    for index in islice(scored_frames(clip, interval.frames, random), FRAMES):
         frame, labels = clip.frame(index)
         image = model.grid.reduce(frame)
-        fit = model.background.fit(image)
-        outline, pooled = cues_of(image, fit, model.background.noise_of(fit), model.foreground)
+        fit = model.background.fit(image, interval.pose_of(index))
+        found = cues_of(image, fit, model.background.noise_of(fit), model.foreground)
+        if found is None:
+            continue
+        labels, (outline, pooled) = labels[found[0]], found[1]
         for _ in range(CROPS):
             alarm = (labels == 0) * outline[1].astype(float) ** 4
             odds = (labels == 1, alarm, 0 * alarm)[random.choice(3, p=(0.45, 0.45, 0.1))] + 1e-9
@@ -227,7 +255,9 @@ def main() -> None:
     with serial_blas(), serial_opencv():
         for seed in range(given.first_seed, given.first_seed + given.clips):
             random = np.random.default_rng(seed)
-            examples += crops(random_clip(given.data, random, given.source), random, given.rounds)
+            clip = random_clip(given.data, random, given.source)
+            for interval in learn(clip, random, given.rounds):
+                examples += crops(clip, interval, random)
     pooled, outline, labels = map(np.array, zip(*examples, strict=True))
     np.savez(given.out, pooled=pooled, outline=outline, labels=labels)
 

@@ -20,11 +20,11 @@ import torch
 from numpy.random import Generator
 
 from benchmarks.harness import Array
-from fitting.examples import UNSCORED, Clip, learn, random_clip
+from fitting.examples import UNSCORED, Clip, learn, random_clip, scored_frames
 from rpca_video.compute.threads import limit_threads, serial_blas, serial_opencv
 from rpca_video.foreground import network
 from rpca_video.foreground.tracks import CANDIDATE_ODDS, REACH, Regions, Tracker
-from rpca_video.methods.model import ROUNDS
+from rpca_video.methods.model import ROUNDS, Interval
 
 FRAMES = 30  # In a row, from each clip.
 BIN, BINS = 0.5, 24  # Of the log-odds, in a region's histogram.
@@ -53,15 +53,14 @@ class Example(NamedTuple):
         return cls(regions.measures, counts, int(np.sum(labels == 1)))
 
 
-def examples(clip: Clip, random: Generator) -> Iterator[Example]:
-    model, first = learn(clip, random, ROUNDS)
-    order = random.permutation(np.arange(first, len(clip.scene)))[:400]
-    scored = (i for i in order if clip.labels is None or (clip.labels[i] != UNSCORED).any())
-    stop = min(max(next(scored, 0) + FRAMES // 3, first + FRAMES), len(clip.scene))
-    for index in range(max(stop - FRAMES, first), stop):
+def examples(clip: Clip, interval: Interval, random: Generator) -> Iterator[Example]:
+    model, frames = interval.model, interval.frames
+    scored = next(scored_frames(clip, frames, random), 0)
+    for index in frames[: max(scored - frames.start + FRAMES // 3, FRAMES)][-FRAMES:]:
         frame, labels = clip.frame(index)
         image = model.grid.reduce(frame)
-        yield Example.of(Regions.of(model.score(image, model.background.fit(image))), labels)
+        fit = model.background.fit(image, interval.pose_of(index))
+        yield Example.of(Regions.of(model.score(image, fit)), labels)
 
 
 def tracked(clip: Sequence[Example], delay: int) -> tuple[Array, Array]:
@@ -111,7 +110,8 @@ def write_examples(given: argparse.Namespace) -> None:
     with serial_blas(), serial_opencv():
         for seed in range(given.clips):
             random = np.random.default_rng([1, seed])
-            clips.append(list(examples(random_clip(given.data, random, given.source), random)))
+            clip = random_clip(given.data, random, given.source)
+            clips += [list(examples(clip, each, random)) for each in learn(clip, random, ROUNDS)]
     given.out.write_bytes(pickle.dumps([list(map(tuple, clip)) for clip in clips if clip]))
 
 

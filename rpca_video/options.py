@@ -77,6 +77,7 @@ SYNTH_TROUBLES = (
     "exposure",
     "jitter",
     "focus",
+    "pan",
     "particles",
     "cells",
 )

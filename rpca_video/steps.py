@@ -111,7 +111,7 @@ class Summary:
     scene_plates: Iterable[Pixels] = ()  # One for each scene, if there are several.
     refreshes: int = 0  # Of the online model,
     early_refreshes: int = 0  # and those of them that a sudden change set off.
-    # All the background that a moving camera saw, of any size: gray or RGB, never YUV planes, in
-    # 8 bits or in the clip's data type. None if that is just the plate.
+    # All the background that a moving camera saw, in the clip's layout but for its size.
+    # None if that is just the plate.
     panorama: Pixels | None = None
     scene_panoramas: Iterable[Pixels | None] = ()  # One for each of `scene_plates`, or none at all.

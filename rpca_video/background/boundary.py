@@ -64,9 +64,12 @@ def score_boundaries(image: Image, plate: Image, regions: Pixels) -> list[Bounda
         return []
     starts = np.cumsum([0, *map(len, outlines[:-1])])
     points = np.concatenate(outlines).reshape(-1, 2)
-    scores = np.zeros((len(points), 2), np.float32)
+    scores = np.zeros((len(points), 4), np.float32)
     _compare_steps(image, plate, regions, points, scores)
-    sums, weights = np.add.reduceat(scores, starts).T
+    sums, weights, across, beside = np.add.reduceat(scores, starts).T
+    # Gravel has a step across any outline, so a plain object on it would pass for the ground.
+    stands_out = np.clip(2 * across / (beside + 1) - 2, 0, 1)
+    sums = np.where(sums > 0, sums * stands_out, sums)
     return list(map(Boundary, outlines, (sums / (weights + PRIOR)).tolist()))
 
 
@@ -108,7 +111,7 @@ def _distance(a: Pixels, b: Pixels, out: Pixels) -> None:
 def _compare_steps(
     image: Image, plate: Image, regions: Pixels, points: Pixels, out: Pixels
 ) -> None:
-    """Write each point's score and its weight, from the steps that lead out of the region."""
+    """Write each point's score, its weight, and the plate's steps across it and just outside."""
     height, width = regions.shape
     for i in range(len(points)):
         x, y = points[i, 0], points[i, 1]
@@ -122,6 +125,8 @@ def _compare_steps(
             while depth < 2 and regions[y - dy * (depth + 1), x - dx * (depth + 1)]:
                 depth += 1
             in_y, in_x = y - dy * depth, x - dx * depth
+            far_y = min(max(out_y + 3 * dy, 0), height - 1)
+            far_x = min(max(out_x + 3 * dx, 0), width - 1)
             seen = kept = 0.0
             for c in range(3):
                 weight = CHROMA_WEIGHT if c else 1.0
@@ -130,6 +135,8 @@ def _compare_steps(
             kept *= abs(image[0, out_y, out_x]) + PEDESTAL
             kept /= abs(plate[0, out_y, out_x]) + PEDESTAL
             out[i, 1] += PIXEL_PRIOR
+            out[i, 2] += abs(plate[0, in_y, in_x] - plate[0, out_y, out_x])
+            out[i, 3] += abs(plate[0, out_y, out_x] - plate[0, far_y, far_x])
             if abs(kept - seen) > SHARP * abs(image[0, in_y, in_x] - plate[0, in_y, in_x]):
                 score = (kept - seen) / (kept + seen + FAINT_STEP)
                 out[i, 0] += score

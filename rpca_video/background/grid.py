@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
 from functools import cache
 
 import cv2
@@ -113,6 +115,15 @@ class Grid:
         if layout.kind == "gray":
             to_work[1:3] = 0
         self._to_work = to_work[:3].astype(np.float32)
+
+    def of_canvas(self, shape: tuple[int, int]) -> Grid:
+        """Return the grid of this shape with the same cells, whose frames are as much larger."""
+        if shape == self.shape:
+            return self
+        grid = copy(self)
+        height, width = (side * self.factor for side in shape)
+        grid.shape, grid.layout = shape, replace(self.layout, width=width, height=height)
+        return grid
 
     def reduce(self, pixels: Pixels, out: Image | None = None) -> Image:
         """Return a frame as a working image."""

@@ -6,6 +6,8 @@ better, because a curved field would also bend to soft shadows and take them int
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -32,6 +34,12 @@ MAX_OFFSET = 40.0  # Levels by which haze or a camera's black level may lift the
 MIN_BEND = 0.12  # The range of gain over the view below which a curved field is not tried.
 MIN_GAIN = 0.05  # The least gain, so that undoing it stays finite.
 SATURATED = 245.0  # Levels. Brighter pixels no longer follow the light.
+
+MIN_POINTS = 20
+_PER_POINT = (
+    *("indices", "points", "_places", "_reference", "_luma"),
+    *("_basis", "_terms", "_pair_weight", "_pair_terms"),
+)
 
 # Legendre orders (down, across), the plane's first.
 _ORDERS = np.array([(i, total - i) for total in range(DEGREE + 1) for i in range(total + 1)]).T
@@ -78,6 +86,7 @@ class IlluminationEstimator:
         near_columns = (
             np.rint(columns + NEIGHBOUR * width * np.cos(turns)).clip(0, width - 1).astype(int)
         )
+        self.indices = np.arange(len(rows))
         self.points = (np.arange(3)[:, None] * height + rows) * width + columns
         self._places = np.vstack([self.points, near_rows * width + near_columns])
         self._reference = reference.take(self._places)
@@ -93,6 +102,16 @@ class IlluminationEstimator:
         self._pair_terms = np.ascontiguousarray((self._basis - near_basis)[1:] * self._pair_weight)
         self._luma = reference.take(self.points[0]) + np.float32(PEDESTAL)
 
+    def within(self, seen: Pixels | None) -> IlluminationEstimator:
+        """Return the estimator that reads only the points where a uint8 mask is not 0."""
+        kept = np.flatnonzero(seen.take(self._places[::3]).all(axis=0)) if seen is not None else ()
+        if len(kept) < MIN_POINTS:
+            return self
+        part = copy(self)
+        for name in _PER_POINT:
+            setattr(part, name, getattr(self, name).take(kept, axis=-1))
+        return part
+
     def measure(self, image: Image) -> tuple[Illumination, Pixels]:
         """Return the image's light, and at `points` what else sets it apart from the reference."""
         seen = np.empty(self._places.shape, np.float32)
@@ -100,7 +119,7 @@ class IlluminationEstimator:
         counts = _probe(image.reshape(-1), self._places, self._reference, seen, detailed, usable)
         probe = _Probe(seen[0], detailed, usable, *counts)
         weights, misfit = self._fit_gain(probe, np.zeros(1 + PLANE_TERMS, np.float32))
-        if misfit > 2 * MIN_IMPROVEMENT and len(detailed) == FIT_PIXELS:
+        if misfit > 2 * MIN_IMPROVEMENT and len(detailed) > FIT_PIXELS * 0.8:
             # First from how the gain differs between neighbours. There an object is only an
             # outlier along its outline, so it cannot pull the field to its own brightness.
             curved = np.zeros(len(self._terms), np.float32)
@@ -251,7 +270,9 @@ def _apply_illumination(
             out[2, y, x] = (image[2, y, x] + red * bright) * gain
 
 
-def normalise_illumination(images: Image, trusted: Image) -> list[float]:
+def normalise_illumination(
+    images: Image, trusted: Image, seen: Sequence[Pixels | None]
+) -> list[float]:
     """Give all the images the typical one's light, in place; return the gains undone."""
 
     def relight(estimator: IlluminationEstimator, image: Image) -> float:
@@ -261,7 +282,6 @@ def normalise_illumination(images: Image, trusted: Image) -> list[float]:
 
     probes = trusted[thinned(len(trusted), PROBES)].copy()
     parallel_map(partial(relight, IlluminationEstimator(medoid(trusted))), probes)
-    estimator = IlluminationEstimator(
-        median(probes)
-    )  # With fewer objects in it than any one image.
-    return parallel_map(partial(relight, estimator), images)
+    # The median has fewer objects in it than any one image.
+    estimator = IlluminationEstimator(median(probes))
+    return parallel_map(lambda i: relight(estimator.within(seen[i]), images[i]), range(len(seen)))

@@ -61,8 +61,13 @@ class InitialBackground:
         return exceeds(distance(image, self.plate), self.tolerance)
 
 
-def initialise_background(images: Image, known: Image | None = None) -> InitialBackground:
-    """Choose from (samples, 3, height, width) images in time order, aligned and equally exposed."""
+def initialise_background(
+    images: Image, known: Image | None = None, seen: Pixels | None = None
+) -> InitialBackground:
+    """Choose from (samples, 3, height, width) images in time order, aligned and equally exposed.
+
+    Where the uint8 masks `seen` are 0, an image has no vote.
+    """
     count = len(images)
     steps = np.array(parallel_map(lambda i: distance(images[i], images[i - 1]), range(1, count)))
     tolerance = measure_tolerance(images, steps)
@@ -74,7 +79,7 @@ def initialise_background(images: Image, known: Image | None = None) -> InitialB
 
     height, width = tolerance.shape
     window = int(np.sqrt(tolerance.size) * MOTION_WINDOW / 2) | 1
-    plate, weights = np.zeros_like(images[0]), np.empty((count, height, width), np.uint8)
+    plate, weights = images[0].copy(), np.empty((count, height, width), np.uint8)
 
     def weigh_by_motion(i: int) -> None:
         motion = (moving[i, ::2, ::2] + moving[i + 1, ::2, ::2]) * np.uint8(63)
@@ -93,6 +98,8 @@ def initialise_background(images: Image, known: Image | None = None) -> InitialB
         )
 
     def update_mode(min_support: float) -> int:
+        if seen is not None:
+            np.multiply(weights, seen, out=weights)
         rows = partial(_weighted_mode, images, weights, tolerance, np.float32(min_support), plate)
         return sum(map_rows(rows, height))
 
@@ -195,9 +202,8 @@ def measure_tolerance(images: Image, steps: Pixels) -> Pixels:
     quiet, ripple = (quantile(pooled, share, len(fresh)) for share in (QUIET_SHARE, 1 - RIPPLING))
     quiet = np.minimum(quiet, MAX_NOISE_RATIO * (np.median(quiet[::2, ::2]) + 1))
     water = 255 - quantile(calm, 1 - RIPPLING, len(fresh)) < MAX_SWELL * ripple
-    noise = (
-        np.where(cv2.medianBlur(water.view(np.uint8), POOL), ripple, quiet) + 0.5
-    )  # Was floored.
+    # The distances were rounded down.
+    noise = np.where(cv2.medianBlur(water.view(np.uint8), POOL), ripple, quiet) + 0.5
     strongest = np.quantile(steps.max(axis=(1, 2)), 0.75)
     floor = np.clip(FAINT_SHARE * strongest, FAINTEST, MIN_DIFFERENCE)
     tolerance = np.clip(NOISE_MULTIPLE * noise, floor, 255).astype(np.uint8)

@@ -9,7 +9,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import partial
+from itertools import compress, pairwise
 from typing import TypeVar
 
 import cv2
@@ -19,11 +20,13 @@ from rpca_video.background.grid import Grid, Image, length_scale, repeats, squar
 from rpca_video.background.illumination import normalise_illumination
 from rpca_video.background.initialisation import InitialBackground, initialise_background
 from rpca_video.background.model import BackgroundModel
+from rpca_video.background.motion import Motion
 from rpca_video.background.noise import measure_noise
-from rpca_video.background.registration import Motion, Registration, register_sample, warp
+from rpca_video.background.registration import Canvas, Registration, register_sample
 from rpca_video.background.subspace import Subspace, learn_components
+from rpca_video.compute.jit import kernel
 from rpca_video.compute.statistics import median, weighted_mean
-from rpca_video.compute.threads import parallel_map
+from rpca_video.compute.threads import map_rows, parallel_map
 from rpca_video.frames import Pixels
 from rpca_video.options import SolverOptions
 from rpca_video.solvers import Decomposition
@@ -36,6 +39,7 @@ SHADOW_REACH = 60.0  # Pixels across the square around an object in which darken
 # A pixel's weight in the mean. The small ones count only where nothing better was seen: the
 # background in another light or position, and a pixel near an object that looks uncovered.
 SEEN, CHANGED, ALIKE = 255, 2, 1
+MISFIT = 6.0  # Levels by which a patch must differ from the model to be unexplained.
 DARKEST = 0.25  # The least gain of a sample that is learned from; a darker one is mostly noise.
 
 
@@ -47,7 +51,7 @@ class PreparedSample:
     images: Image  # (samples, 3, height, width), registered and photometrically normalised.
     motions: list[Motion | None]
     gains: list[float]
-    shaky: bool
+    seen: Pixels | None  # (samples, height, width): 1 where a moving camera saw the canvas.
     empty: int  # How many of the last images show the empty scene.
     initial: InitialBackground
     differing: Pixels  # (samples, height, width): 1 where an image is unlike the initial plate.
@@ -83,20 +87,52 @@ def learning_bytes(grid: Grid, samples: int) -> int:
     return samples * math.prod(grid.shape) * BYTES_PER_SAMPLE_PIXEL
 
 
-def prepare(sample: Iterable[Image], empty: int = 0) -> PreparedSample:
+def prepare(
+    sample: Iterable[Image], empty: int = 0, canvas: Canvas | None = None
+) -> PreparedSample:
     """The images are in time order, and the last `empty` of them show the empty scene."""
     given = list(sample)
     fresh = [True, *(not repeats(*pair) for pair in pairwise(given))]
     fresh[-max(empty, 1) :] = [True] * max(empty, 1)
-    images = np.array([image for image, kept in zip(given, fresh, strict=True) if kept])
+    views, indices = np.array(list(compress(given, fresh))), np.cumsum(fresh) - 1
     del given
-    trusted = images[len(images) - empty :] if empty else images
-    motions, shaky = register_sample(images, trusted)
-    gains = normalise_illumination(images, trusted)
-    initial = initialise_background(images, median(trusted) if empty else None)
+    if canvas is not None:
+        canvas = Canvas(canvas.shape, list(compress(canvas.poses, fresh)), indices[canvas.home])
+    trusted = slice(-empty, None)
+    images, motions, seen = register_sample(views, views[trusted], canvas)
+    del views
+    _fill_unseen(images, seen)
+    each_seen = [None] * len(images) if seen is None else list(seen)
+    gains = normalise_illumination(images, images[trusted], each_seen)
+    _fill_unseen(images, seen)
+    initial = initialise_background(images, median(images[trusted]) if empty else None, seen)
     differing = np.array(parallel_map(initial.differs, images))
-    indices, known = np.cumsum(fresh) - 1, np.zeros_like(differing[0])
-    return PreparedSample(indices, images, motions, gains, shaky, empty, initial, differing, known)
+    known = np.zeros_like(differing[0])
+    return PreparedSample(indices, images, motions, gains, seen, empty, initial, differing, known)
+
+
+def _fill_unseen(images: Image, seen: Pixels | None) -> None:
+    """Repeat what was seen of a place where it was not, which keeps its statistics."""
+    if seen is not None:
+        map_rows(partial(_repeat_seen, images, seen), seen.shape[1])
+
+
+@kernel
+def _repeat_seen(images: Image, seen: Pixels, top: int, bottom: int) -> None:
+    count, _, width = seen.shape
+    sources, counts = np.empty((count, width), np.int32), np.empty(width, np.int32)
+    for y in range(top, bottom):
+        counts[:] = 0
+        for i in range(count):
+            for x in range(width):
+                sources[counts[x], x] = i
+                counts[x] += seen[i, y, x]
+        for i in range(count):
+            for x in range(width):
+                if not seen[i, y, x]:
+                    source = sources[np.int32(i) % counts[x], x] if counts[x] else 0
+                    for channel in range(3):
+                        images[i, channel, y, x] = images[source, channel, y, x]
 
 
 def fit_background(
@@ -111,15 +147,23 @@ def fit_background(
     components = learn_components(images, mean, hidden, solver, local=local)
     noise = measure_noise(components, hidden, sample.initial.tolerance)
     subspace = Subspace(mean, components.bases, noise)
-    model = BackgroundModel(subspace, noise, Registration(mean[0]), sample.shaky)
-    few = np.s_[..., ::4, ::4]
-    unlike = np.abs(components.residuals[:, 0][few]) > sample.initial.tolerance[few]
-    unexplained = float(np.mean(unlike > hidden[few]))
+    covered = None if sample.seen is None else sample.seen.max(axis=0)
+    view = sample.motions[0].view if sample.motions[0] else None
+    registration = Registration(mean[0], view, covered)
+    model = BackgroundModel(subspace, noise, registration, sample.seen is not None, covered)
+    unexplained = _unexplained(components.residuals, hidden)
     return FitResult(model, subspace, components.decomposition, visible, unexplained)
 
 
+def _unexplained(residuals: Image, hidden: Pixels) -> float:
+    """Residuals are averaged over a patch first, which leaves little of grain and ripples."""
+    shown = hidden[:, ::4, ::4] == 0
+    patches = [cv2.blur(each, (3, 3)) for each in residuals[:, 0, ::4, ::4] * shown]
+    return float(np.count_nonzero((np.abs(patches) > MISFIT) & shown) / (shown.sum() + 1))
+
+
 def _visible(sample: PreparedSample, mask: Pixels, index: int) -> Pixels:
-    differs, motion = sample.differing[index], sample.motions[index]
+    differs = sample.differing[index]
     if sample.gains[index] < DARKEST * np.median(sample.gains):
         return np.zeros_like(mask)
     margin = square(MARGIN * length_scale(mask))
@@ -132,6 +176,4 @@ def _visible(sample: PreparedSample, mask: Pixels, index: int) -> Pixels:
     clear = cv2.dilate(mask, margin) ^ 1
     alike = (cv2.dilate(differs, margin) ^ 1) * np.uint8(SEEN)
     visible = np.maximum(clear * np.maximum(alike, CHANGED), (differs | mask) ^ ALIKE)
-    if motion is not None:
-        visible[warp(np.ones_like(visible), motion, inverse=True, outside=0) == 0] = ALIKE
-    return np.asarray(visible)
+    return np.asarray(visible if sample.seen is None else visible * sample.seen[index])

@@ -14,6 +14,7 @@ from rpca_video.background.registration import Registration
 from rpca_video.background.subspace import TOLERANCE
 from rpca_video.compute.regression import robust_fit
 from rpca_video.compute.statistics import MAD_TO_DEVIATION, principal_components
+from rpca_video.frames import Pixels
 from rpca_video.options import SolverOptions
 from rpca_video.solvers import Decomposition, solve
 
@@ -28,7 +29,7 @@ class Projection:
         self.mean, self.rank, self._robust = mean, len(basis), robust
         self._basis = np.ascontiguousarray(basis.reshape(len(basis), mean.size), np.float32)
 
-    def fit(self, image: Image) -> tuple[Image, float]:
+    def fit(self, image: Image, seen: Pixels | None = None) -> tuple[Image, float]:
         """Return the image's background, and 1 for its gain, which the span has taken up."""
         weights = self._basis @ image.ravel()
         if self._robust:

@@ -78,13 +78,19 @@ class _Probe:
             basis.coefficients.max(axis=0) + margin,
         )
 
-    def fit(self, differences: Pixels) -> tuple[Pixels, Pixels]:
+    def fit(self, differences: Pixels, present: Pixels | None) -> tuple[Pixels, Pixels]:
         """Return the weights, and what they leave of the (3, points) differences from the mean."""
-        target = np.ascontiguousarray(differences[:, self.points] * self.precision).ravel()
-        weights = self._coefficients[_nearest(self._samples, target)].copy()
-        robust_fit(self._terms, target, weights)
+        whole = np.ascontiguousarray(differences[:, self.points] * self.precision).ravel()
+        terms, samples, target = self._terms, self._samples, whole
+        if present is not None:
+            kept = np.flatnonzero(np.tile(present[self.points], 3))
+            terms, samples, target = terms.take(kept, 1), samples.take(kept, 1), whole.take(kept)
+        weights = self._coefficients[_nearest(samples, target)].copy()
+        robust_fit(terms, target, weights)
+        if present is not None:
+            whole[kept] = target
         # Far outside all that was seen is an object.
-        return weights.clip(*self._range), target.reshape(3, -1) / self.precision
+        return weights.clip(*self._range), whole.reshape(3, -1) / self.precision
 
 
 class Subspace:
@@ -101,16 +107,23 @@ class Subspace:
         """How many learned pictures span it: the mean and the components."""
         return 1 + sum(len(basis.images) for basis in self._bases)
 
-    def fit(self, image: Image) -> tuple[Image, float]:
-        """Return the image's background, and its brightness relative to the mean's."""
-        illumination, differences = self._illumination.measure(image)
+    def fit(self, image: Image, seen: Pixels | None = None) -> tuple[Image, float]:
+        """Return the image's background, and its brightness relative to the mean's.
+
+        Where the uint8 mask `seen` is 0, the image is missing.
+        """
+        estimator = self._illumination.within(seen)
+        illumination, found = estimator.measure(image)
+        differences = np.zeros(self._illumination.points.shape, np.float32)
+        present = np.zeros(differences.shape[1], np.float32)
+        differences[:, estimator.indices], present[estimator.indices] = found, 1
         weights = []
         for basis, probe in zip(self._bases, self._probes, strict=True):
-            found, rest = probe.fit(differences)
+            found, rest = probe.fit(differences, None if seen is None else present)
             weights.append(found)
             if basis.window.shape == self.mean.shape[1:]:
                 differences = rest
-        return self._illumination.apply(illumination, self._combine(weights)), illumination.gain
+        return estimator.apply(illumination, self._combine(weights)), illumination.gain
 
     def of_sample(self, index: int) -> Image:
         """Return the background of one of the normalised images that it was learned from."""

@@ -14,7 +14,7 @@ import numpy as np
 
 from rpca_video.background.grid import Grid, Image
 from rpca_video.background.learning import SEEN
-from rpca_video.background.registration import Motion, enlarge_motion, warp
+from rpca_video.background.motion import Motion
 from rpca_video.compute.jit import kernel
 from rpca_video.compute.sampling import evenly_spaced
 from rpca_video.compute.statistics import weighted_mean
@@ -53,27 +53,26 @@ class Upsampler:
 
     @classmethod
     def from_frames(
-        cls, grid: Grid, mean: Image, frames: Sequence[PlateFrame], earlier: Upsampler | None = None
+        cls, view: Grid, mean: Image, frames: Sequence[PlateFrame], earlier: Upsampler | None = None
     ) -> Upsampler:
         """Average the frames' detail. What none of them shows is `earlier`'s, or stays smooth."""
-        rough = earlier.render(mean, None, FLOAT32) if earlier else _enlarge(grid, mean, FLOAT32)
+        grid = view.of_canvas(mean.shape[1:])
+        rough = earlier.render(mean, FLOAT32) if earlier else _enlarge(grid, mean, FLOAT32)
         if grid.factor > 1:
 
             def relit(frame: PlateFrame) -> tuple[Pixels, Pixels]:
                 pixels = frame.pixels
                 if frame.motion is not None:
-                    pixels = warp_frame(grid, pixels, frame.motion, inverse=True)
-                return cls(grid, pixels).render(mean, None, FLOAT32), upsample_weights(
+                    pixels = frame.motion.warp_frame(pixels, view, grid, to_view=False)
+                return cls(grid, pixels).render(mean, FLOAT32), upsample_weights(
                     grid, frame.visible
                 )
 
             rough = weighted_mean(map_ahead(relit, _choose(frames)), rough)
         return cls(grid, to_layout_type(rough, grid.layout))
 
-    def render(
-        self, background: Image, motion: Motion | None, dtype: np.dtype[np.generic]
-    ) -> Pixels:
-        """Return the background as a frame in the clip's layout, displaced by `motion`."""
+    def render(self, background: Image, dtype: np.dtype[np.generic]) -> Pixels:
+        """Return a background on the canvas at full size."""
         grid = self.grid
         if grid.factor == 1:
             frame = _enlarge(grid, background, dtype)
@@ -98,7 +97,7 @@ class Upsampler:
                     low,
                     high,
                 )
-        return frame if motion is None else warp_frame(grid, frame, motion, inverse=False)
+        return frame
 
 
 def _choose(frames: Sequence[PlateFrame]) -> Iterator[PlateFrame]:
@@ -136,20 +135,6 @@ def upsample_weights(grid: Grid, weights: Pixels) -> Pixels:
     """Return uint8 values on the grid, repeated for each sample of a frame."""
     small = cv2.merge([weights] * grid.interleaved)
     return _pack(grid, [small] * len(grid.plane_factors), cv2.INTER_NEAREST)
-
-
-def warp_frame(grid: Grid, frame: Pixels, motion: Motion, *, inverse: bool) -> Pixels:
-    """Do to a frame in the clip's layout what `registration.warp` does on the grid.
-
-    A frame is registered only to go into a plate, so that is done sharply.
-    """
-    moved = np.empty_like(frame)
-    planes = zip(
-        grid.layout.planes(frame), grid.layout.planes(moved), grid.plane_factors, strict=True
-    )
-    for plane, out, factor in planes:
-        warp(plane, enlarge_motion(motion, factor or 0.5), out, inverse=inverse, sharp=inverse)
-    return moved
 
 
 @kernel

@@ -8,19 +8,34 @@ import numpy as np
 
 from rpca_video.background.grid import MIN_PICTURE_PIXELS, Image
 from rpca_video.background.model import Fit
-from rpca_video.foreground.cues import Cues, measure_cues
+from rpca_video.foreground.cues import Cues, Window, changed_window, measure_cues
 from rpca_video.foreground.network import log_odds
 from rpca_video.foreground.statistics import ForegroundStats
 from rpca_video.frames import Pixels
 
+UNCHANGED_ODDS = -10.0  # Far from any change.
 LONE_OUTLIER = 6.0  # Deviations of the noise, for a frame so small that each pixel stands alone.
-SENSITIVITY_ODDS = 3.0  # A sensitivity of s multiplies every pixel's odds by s to this power.
+SENSITIVITY_ODDS = 2.0  # A sensitivity of s multiplies differences by s, and odds by this power.
 
 
-def cues_of(image: Image, fit: Fit, noise: Image, stats: ForegroundStats) -> Cues:
-    """`noise` is (2, height, width): the variance of luma, and of both chroma planes together."""
-    contrast = max(stats.contrast * fit.gain, stats.contrast / 4)
-    return measure_cues(image, fit.seen(), noise, contrast, stats.context_under(fit.motion))
+def cues_of(
+    image: Image, fit: Fit, noise: Image, stats: ForegroundStats, sensitivity: float = 1.0
+) -> tuple[Window, Cues] | None:
+    """Return the window that holds whatever differs from the background, and its cues.
+
+    `noise` is (2, height, width): the variance of luma, and of both chroma planes together.
+    """
+    contrast = max(stats.contrast * fit.gain, stats.contrast / 4) / sensitivity
+    noise = noise if sensitivity == 1 else noise / np.float32(sensitivity**2)
+    window = changed_window(image, fit.in_view, noise, contrast)
+    if window is None:
+        return None
+    image, background, noise = (
+        np.ascontiguousarray(each[:, *window]) for each in (image, fit.in_view, noise)
+    )
+    halved = (slice(each.start // 2, (each.stop + 1) // 2) for each in window)
+    context = stats.context_under(fit.motion)[:, *halved]
+    return window, measure_cues(image, background, noise, contrast, context)
 
 
 def score_pixels(
@@ -30,7 +45,8 @@ def score_pixels(
     if noise[0].size < MIN_PICTURE_PIXELS:
         squares = np.square(image - fit.background).sum(axis=0) / noise.sum(axis=0)
         return np.asarray(squares - np.float32((LONE_OUTLIER / sensitivity) ** 2))
-    odds = log_odds(cues_of(image, fit, noise, stats))
-    if sensitivity != 1:
-        odds += SENSITIVITY_ODDS * math.log(sensitivity)
+    odds = np.full(image.shape[1:], UNCHANGED_ODDS, np.float32)
+    if found := cues_of(image, fit, noise, stats, sensitivity):
+        window, cues = found
+        np.add(log_odds(cues), SENSITIVITY_ODDS * math.log(sensitivity), out=odds[window])
     return odds

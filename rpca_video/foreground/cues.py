@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from rpca_video.background.grid import Image
@@ -33,11 +34,42 @@ CUES = (
 )
 OUTLINE_CUES, CUE_COUNT = 3, len(CUES)
 CONTRAST_STEPS = 8.0  # A cue's unit is the scene's contrast divided by this.
+# A pixel has changed if it differs by this many deviations, and by this share of the contrast.
+CHANGE_DEVIATIONS, CHANGE_SHARE = 3.5, 0.1
+CELL = 32  # Pixels across the network's coarsest cell. A window has whole cells, and one to spare.
+
+Window = tuple[slice, slice]
 
 
 class Cues(NamedTuple):
     outline: Pixels  # (OUTLINE_CUES, height, width)
     pooled: Pixels  # All cues and then the context, at half size, with a border of zeros.
+
+
+def changed_window(image: Image, background: Image, noise: Image, contrast: float) -> Window | None:
+    """Return the part of the view that is worth the network's time, if there is one."""
+    changed: Pixels = np.empty(image.shape[1:], np.uint8)
+    flat = image.reshape(3, -1), background.reshape(3, -1), noise.reshape(2, -1)
+    _find_changes(*flat, np.float32(CHANGE_SHARE * contrast), changed.reshape(-1))
+    left, top, width, height = cv2.boundingRect(changed)
+    rows, columns = (
+        slice(max(start // CELL - 1, 0) * CELL, min(((start + length) // CELL + 2) * CELL, side))
+        for start, length, side in zip((top, left), (height, width), changed.shape, strict=True)
+    )
+    return (rows, columns) if width else None
+
+
+@kernel
+def _find_changes(
+    image: Pixels, background: Pixels, noise: Pixels, least: np.float32, changed: Pixels
+) -> None:
+    multiple, floor = np.float32(CHANGE_DEVIATIONS**2), least * least
+    for i in range(len(changed)):
+        luma = (image[0, i] - background[0, i]) ** 2
+        chroma = (image[1, i] - background[1, i]) ** 2 + (image[2, i] - background[2, i]) ** 2
+        changed[i] = (luma > max(multiple * noise[0, i], floor)) | (
+            chroma > max(multiple * noise[1, i], floor)
+        )
 
 
 def measure_cues(

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from rpca_video.background.grid import Image
-from rpca_video.background.registration import Motion, enlarge_motion, warp_image
+from rpca_video.background.motion import Motion
 from rpca_video.compute.jit import kernel
 from rpca_video.compute.threads import map_rows
 from rpca_video.foreground.cues import CONTRAST_STEPS
@@ -61,11 +61,7 @@ class ForegroundStats:
 
     def context_under(self, motion: Motion | None) -> Pixels:
         """Return the context as a displaced camera saw it."""
-        return (
-            self.context
-            if motion is None
-            else warp_image(self.context, enlarge_motion(motion, 0.5))
-        )
+        return self.context if motion is None else motion.half_to_view(self.context)
 
 
 def _as_context(plane: Pixels, contrast: float) -> Pixels:

@@ -2,41 +2,45 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
 from rpca_video.background.learning import FitResult, PreparedSample
-from rpca_video.compute.sampling import evenly_spaced
-from rpca_video.frames import Layout, Pixels, luma
-from rpca_video.scenes.signature import SIZE, shift_tolerant_similarity, signature_of
+from rpca_video.frames import Pixels
 
-PAIRS = 6  # Of frames half a clip apart.
-# A fixed camera's pairs have this similarity at this quantile, even with the view half covered.
-# Views that have nothing in common reach 0.2.
-FIXED_SIMILARITY, QUANTILE = 0.27, 0.7
-MIN_DETAIL = 1.0  # Levels between neighbouring cells. A view with less is only a sensor's noise.
 MAX_FOREGROUND = 0.35  # Of all pixels. Two people who fill the view reach 0.3.
 
 # Of the pixels that are no foreground, the share that may differ from their background. Choppy
-# water in half of the view leaves a tenth.
-MAX_UNEXPLAINED = 0.15
+# water in half of the view leaves a quarter.
+MAX_UNEXPLAINED = 0.33
 CHANGING_LIGHT = 1.5  # The ratio of a sample's brighter gains to its dimmer ones.
 
-CAMERA_MOVES = (
-    "the camera seems to pan, zoom or travel, so there is no fixed background;"
-    " choose a steady part with --start and --duration"
+MAX_BEND = 0.1  # Pixels of the grid, on average over a mesh. Noise gives half of that.
+BRIEF, MOST_TIMES = (
+    0.2,
+    5,
+)  # Seconds that are not worth a warning, and the stretches that one lists.
+
+CAMERA_LOST = (
+    "no background could be had, and nothing is marked; the camera moves, and the view is"
+    " featureless, blurred or covered"
+)
+CAMERA_TRAVELS = (
+    "no background fits; the camera seems to travel, so that near and far things move apart;"
+    " choose another part with --start and --duration"
 )
 CROWDED = (
-    "much of the view is foreground, so the camera may zoom or roll, or the background may hold"
+    "much of the view is foreground, so the camera may travel, or the background may hold"
     " objects; choose a steady part, or give a picture of the empty scene with --background"
 )
 
 
 def crowding(foreground_share: float, warnings: Sequence[str]) -> list[str]:
     """Warn if too much of a clip was foreground, unless `warnings` already say why."""
-    return [CROWDED] if foreground_share > MAX_FOREGROUND and CAMERA_MOVES not in warnings else []
+    explained = any(CAMERA_TRAVELS in line for line in warnings)
+    return [CROWDED] if foreground_share > MAX_FOREGROUND and not explained else []
 
 
 def misfit(sample: PreparedSample, result: FitResult) -> list[str]:
@@ -44,7 +48,7 @@ def misfit(sample: PreparedSample, result: FitResult) -> list[str]:
     if result.unexplained <= MAX_UNEXPLAINED:
         return []
     dim, bright = np.quantile(sample.gains, [0.1, 0.9])
-    if sample.shaky:
+    if sample.seen is not None:
         cause = "the camera moves more than can be undone; choose a steady part"
     elif bright > CHANGING_LIGHT * dim:
         cause = "the light changes in too many ways; separate shorter parts, or try --scenes"
@@ -53,12 +57,27 @@ def misfit(sample: PreparedSample, result: FitResult) -> list[str]:
     return [f"much of the view fits no background, so objects may be missed; probably {cause}"]
 
 
-def camera_moves(frames: Sequence[Pixels], layout: Layout) -> bool:
-    """Tell whether a scene's frames, in time order, fail to show one view."""
-    chosen = [frames[i] for i in evenly_spaced(len(frames), 2 * PAIRS, nearest=True)]
-    signatures = [signature_of(pixels, layout) for pixels in chosen]
-    similarity = list(map(shift_tolerant_similarity, signatures, signatures[len(chosen) // 2 :]))
-    if np.quantile(similarity, QUANTILE) >= FIXED_SIMILARITY:
-        return False
-    cells = cv2.resize(luma(chosen[0], layout).astype(np.float32), SIZE, None, 0, 0, cv2.INTER_AREA)
-    return bool(np.abs(np.diff(cells)).mean() > MIN_DETAIL * layout.level)
+def has_parallax(sample: PreparedSample) -> bool:
+    """Tell whether most of a canvas's views could not be registered, and the rest only bent.
+
+    People who fill the view also defeat registration, but they leave the rest flat.
+    """
+    meshes = [each.mesh for each in sample.motions if each and each.mesh is not None]
+    return 0 < 2 * len(meshes) < len(sample.motions) and bool(np.abs(meshes).mean() > MAX_BEND)
+
+
+def describe_troubles(troubles: Sequence[tuple[Pixels, str]]) -> list[str]:
+    """Return a warning for each cause, given the first and last time of each stretch."""
+    spans: dict[str, list[list[float]]] = defaultdict(list)
+    for (start, end), cause in troubles:
+        own = spans[cause]
+        if own and start - own[-1][1] < BRIEF:
+            own[-1][1] = end
+        else:
+            own.append([start, end])
+    warnings = []
+    for cause, own in spans.items():
+        times = [f"from {start:.1f} s to {end:.1f} s" for start, end in own if end - start > BRIEF]
+        more = [f"{len(times) - MOST_TIMES} times more"] * (len(times) > MOST_TIMES)
+        warnings += [f"{', '.join(times[:MOST_TIMES] + more)}: {cause}"] * bool(times)
+    return warnings

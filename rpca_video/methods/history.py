@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import cv2
@@ -11,7 +12,10 @@ import numpy as np
 
 from rpca_video.background.grid import Image
 from rpca_video.background.model import Fit
+from rpca_video.background.motion import Homography, displacement
+from rpca_video.background.registration import Canvas
 from rpca_video.frames import Pixels
+from rpca_video.scenes.camera_path import MIN_OVERLAP
 
 WHOLE_FRAMES = 3  # The newest samples keep their frames, whose detail renews the plate.
 
@@ -20,7 +24,7 @@ SUDDEN = 0.1  # The share of the view that no object covers from one frame to th
 LOST = 0.8  # With this share in the foreground, the model is wrong however it came about.
 STILL = 0.8  # A changed view then holds still in this share of the changed area,
 STILL_LEVELS = 12.0  # to within this many levels. A passing lorry does not.
-BUMP, STEADY = 1.5, 0.4  # Pixels: a camera displaced by the first and resting within the second.
+DISPLACED = 0.005  # Of the view. Less than that is left to the alignment of shake.
 LAMP = 1.2  # A step in gain that calls for a refresh, although the model has followed it.
 
 
@@ -29,6 +33,7 @@ class Sample:
     number: int
     image: Image
     pixels: Pixels | None
+    pose: Homography  # From the view that the model started with.
 
 
 class Window:
@@ -41,29 +46,36 @@ class Window:
         self._length, self._capacity = length, capacity
         self.samples: list[Sample] = []
 
-    def offer(self, number: int, image: Image, pixels: Pixels, *, insist: bool = False) -> None:
+    def offer(self, sample: Sample, *, insist: bool = False) -> None:
         """Take the frame if one is due, or on `insist`."""
-        samples = self.samples
+        samples, number = self.samples, sample.number
         if samples and not insist:
             spacing = min(number - samples[0].number, self._length) // self._capacity
             if number - samples[-1].number < spacing:
                 return
-        samples.append(Sample(number, image, pixels))
+        samples.append(sample)
         if len(samples) > WHOLE_FRAMES:
-            old = samples[-1 - WHOLE_FRAMES]
-            samples[-1 - WHOLE_FRAMES] = Sample(old.number, old.image, None)
+            samples[-1 - WHOLE_FRAMES] = replace(samples[-1 - WHOLE_FRAMES], pixels=None)
         while len(samples) > 2 and number - samples[0].number >= self._length:
             del samples[0]
         if len(samples) > self._capacity:
             numbers = np.array([sample.number for sample in samples])
             del samples[1 + (numbers[2:] - numbers[:-2]).argmin()]  # It leaves the least gap.
 
+    def canvas(self) -> Canvas | None:
+        """If the camera has moved, forget what is out of view, and lay the rest on the newest."""
+        view, back = self.samples[-1].image.shape[1:], np.linalg.inv(self.samples[-1].pose)
+        distances = [displacement(each.pose @ back, view) for each in self.samples]
+        if max(distances) < DISPLACED:
+            return None
+        self.samples = list(compress(self.samples, np.less(distances, 1 - MIN_OVERLAP)))
+        return Canvas(view, [each.pose @ back for each in self.samples], len(self.samples) - 1)
+
 
 class _FrameState(NamedTuple):
     luma: Pixels
     mask: Pixels
     share: float
-    shift: Pixels
     gain: float
 
 
@@ -74,10 +86,8 @@ class ChangeDetector:
         self._past: deque[_FrameState] = deque(maxlen=SETTLING + 3)
 
     def watch(self, image: Image, fit: Fit, mask: Pixels) -> None:
-        centre = np.array([mask.shape[1] / 2, mask.shape[0] / 2, 1])
-        shift = np.zeros(2) if fit.motion is None else fit.motion @ centre - centre[:2]
         share = cv2.countNonZero(mask) / mask.size
-        self._past.append(_FrameState(image[0], mask, share, shift, fit.gain))
+        self._past.append(_FrameState(image[0], mask, share, fit.gain))
 
     def new_view(self) -> Pixels | None:
         """If the model no longer holds, return the mask of what is still taken for objects."""
@@ -92,10 +102,6 @@ class ChangeDetector:
                 return (
                     now.mask & before.mask if before.share < LOST / 2 else np.zeros_like(now.mask)
                 )
-        if np.abs(now.shift).max() > BUMP:
-            shifts = np.array([state.shift for state in since])
-            if np.ptp(shifts, axis=0).max() < STEADY:
-                return now.mask
         return None
 
     def new_illumination(self) -> bool:

@@ -8,15 +8,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from rpca_video.background.grid import Grid, Image
-from rpca_video.background.learning import FitResult, PreparedSample, fit_background
+from rpca_video.background.grid import Grid, Image, square
+from rpca_video.background.learning import MARGIN, FitResult, PreparedSample, fit_background
 from rpca_video.background.model import BackgroundModel, Fit
-from rpca_video.background.upsampling import PlateFrame, Upsampler
+from rpca_video.background.motion import Homography, Motion
+from rpca_video.background.upsampling import PlateFrame, Upsampler, upsample_weights
+from rpca_video.compute.statistics import median
 from rpca_video.compute.threads import parallel_map
 from rpca_video.foreground import score_pixels
 from rpca_video.foreground.statistics import ForegroundStats
@@ -41,6 +45,7 @@ class MaskOptions:
 
 @dataclass(frozen=True)
 class SceneModel:
+    grid: Grid  # Of the view. The upsampler's is that of the canvas.
     background: BackgroundModel
     foreground: ForegroundStats
     upsampler: Upsampler
@@ -50,11 +55,7 @@ class SceneModel:
         """Return the model whose only background is one frame, given also its working image."""
         background = BackgroundModel.from_picture(image)
         stats = ForegroundStats.of(image[None], image, [1.0]).with_noise(background.noise[0])
-        return cls(background, stats, Upsampler(grid, pixels))
-
-    @property
-    def grid(self) -> Grid:
-        return self.upsampler.grid
+        return cls(grid, background, stats, Upsampler(grid, pixels))
 
     def score(self, image: Image, fit: Fit, sensitivity: float = 1.0) -> Pixels:
         """Return each pixel's log-odds of being foreground, on the grid."""
@@ -68,7 +69,9 @@ class SceneModel:
         self, pixels: Pixels, fit: Fit, small: Pixels, options: MaskOptions
     ) -> tuple[Pixels, Mask]:
         """Return a frame's background and mask, given both on the grid."""
-        render, dtype = partial(self.upsampler.render, fit.background, fit.motion), pixels.dtype
+        if fit.unknown is not None:  # Beside an object, the frame is no background.
+            fit = replace(fit, unknown=fit.unknown & (cv2.dilate(small, square(MARGIN)) ^ 1))
+        render, dtype = partial(self.render, pixels, fit), pixels.dtype
         unrounded = options.unrounded and dtype != FLOAT32
         # The outline is always placed by the rounded background, so that outputs do not change it.
         needed = not unrounded or (self.grid.factor > 1 and small.any())
@@ -77,10 +80,36 @@ class SceneModel:
         background = render(FLOAT32) if unrounded else rounded
         return background, mask if options.ignore is None else mask > options.ignore
 
-    def plate(self) -> Pixels:
-        """Return the empty scene in its usual illumination, as a frame."""
+    def render(self, pixels: Pixels, fit: Fit, dtype: np.dtype[np.generic]) -> Pixels:
+        """Return a frame's background at full size."""
+        if fit.motion is None:
+            return self.upsampler.render(fit.background, dtype)
+        canvas = self.upsampler.render(fit.background, dtype)
+        background = fit.motion.warp_frame(canvas, self.upsampler.grid, self.grid, to_view=True)
+        if fit.unknown is not None and fit.unknown.any():
+            unknown = upsample_weights(self.grid, fit.unknown)
+            cv2.copyTo(pixels.astype(dtype, copy=False), unknown, background)
+        return background
+
+    def plate(self, pose: Homography | None = None) -> Pixels:
+        """Return the empty scene in its usual illumination, as a frame from that pose."""
         usual = self.background.subspace.usual()
-        return self.upsampler.render(usual, None, self.grid.layout.dtype)
+        canvas = self.upsampler.render(usual, self.grid.layout.dtype)
+        if pose is None:
+            return canvas
+        motion = Motion(pose, self.upsampler.grid.shape, self.grid.shape)
+        return motion.warp_frame(canvas, self.upsampler.grid, self.grid, to_view=True)
+
+
+class Interval(NamedTuple):
+    """Frames in a row that one model serves."""
+
+    frames: range
+    model: SceneModel | None  # None where the camera was lost.
+    poses: Pixels | None = None  # From a moving camera's canvas to each frame.
+
+    def pose_of(self, index: int) -> Homography | None:
+        return None if self.poses is None else self.poses[index - self.frames.start]
 
 
 def grid_for(layout: Layout, frames: Sequence[Pixels]) -> Grid:
@@ -110,7 +139,9 @@ def learn_scene(
 
     `frames` are the sample's full-size frames, as far as they were kept.
     """
-    stats = ForegroundStats.of(sample.images, sample.initial.plate, sample.gains)
+    # What always hides a known background is no restless place.
+    usual = median(sample.images) if sample.empty else sample.initial.plate
+    stats = ForegroundStats.of(sample.images, usual, sample.gains)
     result = fit_background(sample, sample.differing, None)
     for left in range(rounds, 0, -1):
         find = partial(_find_objects, sample, result, stats.with_noise(result.model.noise[0]))
@@ -121,12 +152,15 @@ def learn_scene(
         PlateFrame(pixels, motion, seen) for pixels, motion, seen in views if pixels is not None
     ]
     upsampler = Upsampler.from_frames(grid, result.subspace.mean, detailed, earlier)
-    return SceneModel(result.model, stats.with_noise(result.model.noise[0]), upsampler), result
+    return SceneModel(
+        grid, result.model, stats.with_noise(result.model.noise[0]), upsampler
+    ), result
 
 
 def _find_objects(
     sample: PreparedSample, result: FitResult, stats: ForegroundStats, index: int
 ) -> Pixels:
-    fit = Fit(result.subspace.of_sample(index), None, 1.0, misaligned=False)
+    background = result.subspace.of_sample(index)
+    fit = Fit(background, background)
     odds = score_pixels(sample.images[index], fit, result.model.noise, stats)
     return np.asarray(odds > SUSPECT_ODDS).view(np.uint8)

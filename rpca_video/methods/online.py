@@ -11,18 +11,21 @@ from functools import partial
 import cv2
 import numpy as np
 
+from rpca_video.background.camera import SHAKE
 from rpca_video.background.grid import MIN_PICTURE_PIXELS, Grid, Image, repeats, square
 from rpca_video.background.learning import MARGIN, prepare
 from rpca_video.background.model import Fit, find_ghosts, without_ghosts
+from rpca_video.background.motion import IDENTITY, displacement
 from rpca_video.background.normalisation import RangeNormaliser
 from rpca_video.background.projection import learn_projection
+from rpca_video.background.registration import Canvas
 from rpca_video.background.upsampling import Upsampler, upsample_weights
 from rpca_video.compute.limits import reuse_freed_memory
 from rpca_video.compute.threads import BackgroundCall
 from rpca_video.foreground.statistics import ForegroundStats
 from rpca_video.foreground.tracks import Regions, Tracker
 from rpca_video.frames import FLOAT32, Frame, Mask, Pixels
-from rpca_video.methods.history import ChangeDetector, Sample, Window
+from rpca_video.methods.history import DISPLACED, ChangeDetector, Sample, Window
 from rpca_video.methods.method import Method
 from rpca_video.methods.model import MaskOptions, SceneModel, learn_scene
 from rpca_video.methods.sampling import empty_frames
@@ -86,6 +89,7 @@ class OnlineModel:
         self._restorer, self._solver = OnlineRestorer(self.layout), SolverStats()
         self._normaliser: RangeNormaliser | None = None
         self._scene: SceneModel
+        self._pose: Pixels
         self._changes = ChangeDetector()
         self._last: tuple[Image, Fit, Pixels] | None = None  # For a frame that repeats it.
         self._unconfirmed: Pixels | None = None  # The one frame that the range is known from.
@@ -140,7 +144,7 @@ class OnlineModel:
             self._number -= 1
         self._grid = Grid(self._normaliser.layout, self._grid_pixels)
         *self._empty, start = (
-            Sample(self._number, self._grid.reduce(each), each)
+            Sample(self._number, self._grid.reduce(each), each, IDENTITY)
             for each in map(self._normaliser.normalise, [*self._empty_scene, first])
         )
         self._start(self._empty[0] if self._empty else start)
@@ -156,7 +160,7 @@ class OnlineModel:
             self._scene, parts = self._pending.result()
             self._solver = self._solver.including(parts, self._scene.background.subspace.rank)
             self._pending, self.refreshes = None, self.refreshes + 1
-            self._may_have_ghosts = True
+            self._may_have_ghosts, self._home = True, self._next_home
 
         fit, small = self._fit(image)
         self._last = None if self._tiny else (image, fit, small)
@@ -172,14 +176,17 @@ class OnlineModel:
         return background, mask
 
     def _fit(self, image: Image) -> tuple[Fit, Pixels]:
-        fit = self._scene.background.fit(image)
+        last = self._pose @ np.linalg.inv(self._home)
+        guess = last if displacement(last, self._grid.shape) > DISPLACED else None
+        fit = self._scene.background.fit(image, guess)
+        self._pose = self._home if fit.motion is None else fit.motion.homography @ self._home
         due = self._may_have_ghosts or self._number % GHOST_INTERVAL == 0
         if due and not (self._projects or self._empty):
             self._may_have_ghosts = False
             ghosts = find_ghosts(image, fit, self._scene.background.noise_of(fit))
             if ghosts is not None:
                 mended = without_ghosts(self._scene.background, image, fit, ghosts)
-                self._scene, fit = replace(self._scene, background=mended), mended.fit(image)
+                self._scene, fit = replace(self._scene, background=mended), mended.fit(image, guess)
         regions = Regions.of(self._scene.score(image, fit, self._options.sensitivity))
         self._tracker.add(regions.measures)
         return fit, regions.mask(self._tracker.shifts() * (not self._tiny))
@@ -192,43 +199,57 @@ class OnlineModel:
         self._window = Window(length, VECTOR_SAMPLES if self._tiny else SAMPLES)
         self._changes, self._may_have_ghosts, self._pending = ChangeDetector(), False, None
         self._tracker = Tracker()
+        # The camera's pose now, for the model's view, and for that of the refresh under way.
+        self._pose = self._home = self._next_home = IDENTITY
         self._last = None
         self._began, self._next = self._number, self._number + min(FIRST_REFRESH, self._interval)
 
     def _start_over(self, pixels: Pixels, fit: Fit, objects: Pixels) -> None:
         """Forget the old view, except for what it shows behind the objects that are there."""
         covered = upsample_weights(self._grid, cv2.dilate(objects, square(MARGIN)))
-        behind = self._scene.upsampler.render(fit.background, fit.motion, pixels.dtype)
+        behind = self._scene.render(pixels, fit, pixels.dtype)
         scene = np.where(covered, behind, pixels)
-        first = Sample(self._number - 1, self._grid.reduce(scene), scene)
+        first = Sample(self._number - 1, self._grid.reduce(scene), scene, IDENTITY)
         self._empty, self._empty_scene = [], ()
         self._start(first)
-        self._window.offer(first.number, first.image, scene)
+        self._window.offer(first)
         self._early_refreshes += 1
 
     def _schedule_refresh(self, image: Image, pixels: Pixels) -> None:
         """Offer the frame to the window, and start a refresh if it is time for one."""
-        early = self._pending is None and self._changes.new_illumination()
+        panned = displacement(self._pose @ np.linalg.inv(self._home), self._grid.shape) > SHAKE
+        panned &= self._number >= self._due + FIRST_REFRESH
+        early = self._pending is None and (self._changes.new_illumination() or panned)
         due = self._pending is None and (early or self._number >= self._next)
-        self._window.offer(self._number - 1, image, pixels, insist=due)
+        self._window.offer(Sample(self._number - 1, image, pixels, self._pose), insist=due)
         if due and len(self._window.samples) > 1:
             interval = min(self._number - self._began, self._interval)
             self._next = self._number + interval
             self._due = self._number + int(DELAY * (FIRST_REFRESH if early else interval))
             self._early_refreshes += early
+            canvas = None if self._empty else self._window.canvas()
+            self._next_home = self._pose if canvas else self._home
             samples = self._window.samples + self._empty
-            refresh = _project if self._projects else partial(_learn, empty=len(self._empty))
+            learn = partial(_learn, empty=len(self._empty), canvas=canvas)
+            earlier = None if canvas else self._scene.upsampler
             self._pending = BackgroundCall(
-                partial(refresh, samples, self._options, self._scene.upsampler)
+                partial(_project, samples, self._options, self._scene.upsampler)
+                if self._projects
+                else partial(learn, samples, self._options, self._grid, earlier)
             )
 
 
 def _learn(
-    samples: list[Sample], options: SeparationOptions, earlier: Upsampler, empty: int
+    samples: list[Sample],
+    options: SeparationOptions,
+    grid: Grid,
+    earlier: Upsampler | None,
+    empty: int,
+    canvas: Canvas | None,
 ) -> tuple[SceneModel, Decomposition]:
-    prepared = prepare([sample.image for sample in samples], empty)
+    prepared = prepare([sample.image for sample in samples], empty, canvas)
     frames = [sample.pixels for sample in samples]
-    model, result = learn_scene(earlier.grid, prepared, frames, options.solver, ROUNDS, earlier)
+    model, result = learn_scene(grid, prepared, frames, options.solver, ROUNDS, earlier)
     assert result.decomposition is not None
     return model, result.decomposition
 
@@ -239,4 +260,4 @@ def _project(
     images = np.array([sample.image for sample in samples])
     model, parts = learn_projection(images, options.solver, options.projection != "least-squares")
     stats = ForegroundStats.of(images, model.subspace.mean, [1.0] * len(images))
-    return SceneModel(model, stats.with_noise(model.noise[0]), earlier), parts
+    return SceneModel(earlier.grid, model, stats.with_noise(model.noise[0]), earlier), parts

@@ -13,6 +13,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from rpca_video.compute.sampling import evenly_spaced, take_sample
+from rpca_video.compute.threads import parallel_map
 from rpca_video.errors import InputError, OutputError
 from rpca_video.frames import Clip, Frame, Layout, Pixels
 from rpca_video.steps import SceneSegment
@@ -21,6 +22,7 @@ T = TypeVar("T")
 
 SAMPLE_FRAMES = 48  # A place that is uncovered for a twentieth of the time is seen twice.
 FEWEST_HELD, MOST_HELD = 24, 2 * SAMPLE_FRAMES
+INTERVAL_FRAMES = 6000  # The most that a model serves: minutes, in which shadows hardly move.
 EMPTY_FRAMES = 8  # Taken from a clip of the empty scene.
 SAMPLE_BYTES = 500 * 2**20  # Of frames held, which keeps a 1080p run under 1.5 GB.
 IN_MEMORY = 64 * 2**20  # Bytes: a few scenes at 1080p. More goes to a nameless temporary file.
@@ -77,6 +79,10 @@ def _spaced(segments: Sequence[SceneSegment], count: int) -> list[int]:
     picks = evenly_spaced(int(ends[-1]), count, nearest=True)
     owners = np.searchsorted(ends, picks, side="right")
     return [int(segments[i].stop - ends[i] + pick) for i, pick in zip(owners, picks, strict=True)]
+
+
+def load(sample: Sequence[Frame]) -> list[Pixels]:
+    return parallel_map(lambda frame: frame.pixels, sample)
 
 
 def empty_frames(scene: Clip | None) -> list[Pixels]:

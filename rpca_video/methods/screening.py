@@ -15,14 +15,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from typing import Any
 
 import cv2
 import numpy as np
 
 from rpca_video.background.grid import Grid, Image, square
 from rpca_video.frames import ClipView, Frame, Mask, Pixels
-from rpca_video.methods.offline import OfflineMethod
 from rpca_video.steps import Step, Task
 from rpca_video.video import Source
 from rpca_video.video.readers.skipping import SkippingReader, Tolerance
@@ -43,15 +41,8 @@ OPENING_FRAMES = 200  # All decoded, or a short clip's sample would hold the sam
 CHECK_FRAMES = 250  # Of quiet frames, one in this many is separated all the same.
 
 
-class SelectiveMethod(OfflineMethod):
-    """Yields steps only for the frames that the task wants."""
-
-    def _separate_interval(self, task: Task, interval: Any, frames: Iterator[Frame]) -> Any:
-        return super()._separate_interval(task, interval, filter(task.wanted, frames))
-
-
 class Screen:
-    """Give its `task` to a `SelectiveMethod`, and the method's steps to `fill`."""
+    """Give its `task` to an `OfflineMethod`, and the method's steps to `fill`."""
 
     def __init__(
         self,

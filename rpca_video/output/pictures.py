@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 import cv2
 import numpy as np
 
-from rpca_video.frames import UINT8, Frame, Layout, Pixels, to_layout_type
+from rpca_video.frames import Frame, Layout, Pixels, to_layout_type
 from rpca_video.steps import Step
 from rpca_video.video.colour import NEUTRAL_CHROMA
 
@@ -31,9 +31,8 @@ def compare_layout(layout: Layout) -> Layout:
 
 
 def panorama_layout(panorama: Pixels, layout: Layout) -> Layout:
-    height, width = panorama.shape[:2]
-    own = Layout("rgb" if panorama.ndim == 3 else "gray", width, height, panorama.dtype)
-    return own if own.dtype == UINT8 else replace(own, black=layout.black, white=layout.white)
+    rows, width = panorama.shape[:2]
+    return replace(layout, width=width, height=rows * layout.height // layout.shape[0])
 
 
 def background(step: Step, layout: Layout) -> Pixels:

@@ -15,7 +15,6 @@ from rpca_video.errors import InputError
 from rpca_video.frames import Layout, Progress, no_progress
 from rpca_video.methods import METHODS, diagnostics
 from rpca_video.methods.absorption import Absorber
-from rpca_video.methods.screening import SelectiveMethod
 from rpca_video.objects.analysis import Analysis
 from rpca_video.options import OutputOptions, Settings, StreamOptions
 from rpca_video.output import report
@@ -38,7 +37,7 @@ class Run:
     ) -> None:
         self._clip, self._settings, self._usage = clip, settings, usage
         self._task = replace(clip.task, clip=timed(clip.task.clip, usage), progress=progress)
-        method = SelectiveMethod if clip.screen else METHODS[settings.separation.method]
+        method = METHODS[settings.separation.method]
         self._method = method(self._task, settings.separation)
         tracks = settings.output.tracks or clip.task.live
         self.analysis = self.analysis_maker(clip.task.clip.layout)() if tracks else None

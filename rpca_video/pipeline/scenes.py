@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from rpca_video.compute.limits import default_memory
-from rpca_video.compute.sampling import take_sample
-from rpca_video.compute.threads import parallel_map
 from rpca_video.frames import Clip, ClipView, Frame, Pixels, Progress, no_progress
-from rpca_video.methods import diagnostics
-from rpca_video.methods.sampling import SAMPLE_FRAMES, frames_held
 from rpca_video.missing.interpolation import fill_holes
 from rpca_video.missing.observation import IncompleteClip
 from rpca_video.options import MissingOptions, ReadOptions, SeparationOptions
@@ -30,15 +26,9 @@ def list_scenes(
     source = open_source(frames_path(path), planar=True, **asdict(reading))
     clip = _without_nan(path, source)
     search = SceneSearch(Task(clip, progress=progress), options.scenes)
-    sample = take_sample(
-        search.watch(clip.frames()), frames_held(clip.layout, default_memory()), SAMPLE_FRAMES
-    )
+    deque(search.watch(clip.frames()), maxlen=0)
     scenes = search.conclude()
     warnings = [*source.warnings, *scenes.warnings]
-    if scenes.count == 1 and len(sample) > 1:  # Which may be because the view never rests.
-        frames = parallel_map(lambda frame: frame.pixels, sample)
-        if diagnostics.camera_moves(frames, clip.layout):
-            warnings.append(diagnostics.CAMERA_MOVES)
     return {
         "scenes": scenes.count,
         "labels": [

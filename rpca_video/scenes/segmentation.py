@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -33,6 +34,10 @@ class Scenes:
     @property
     def count(self) -> int:
         return max(segment.scene for segment in self.segments)
+
+    def at(self, index: int) -> int:
+        """Return a frame's scene."""
+        return self.segments[bisect(self.segments, index, key=lambda each: each.start) - 1].scene
 
     @property
     def longest(self) -> int:

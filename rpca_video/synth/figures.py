@@ -85,13 +85,13 @@ class Figure:
             if math.dist(start, end) < len(foam) / 5:
                 cv2.line(foam, start, end, (age / len(trail),), math.ceil(self._size / 4))
 
-    def draw(self, picture: Pixels, mask: Pixels, index: int) -> None:
+    def draw(self, picture: Pixels, mask: Pixels, index: int, opacity: float) -> None:
         pose = self._poses[index % POSES]
         layer = np.dstack([self._surface * pose[..., None], pose])
         if placed := _place(layer, np.eye(2), self._path[index], mask.shape, 2):
             window, moved = placed
             cover = moved[..., 3]
-            picture[window] += moved[..., :3] - picture[window] * cover[..., None]
+            picture[window] += opacity * (moved[..., :3] - picture[window] * cover[..., None])
             peak = cv2.dilate(cover, np.ones((3, 3), np.uint8))
             mask[window] |= cover > np.maximum(peak / 2, FAINTEST)
 

@@ -68,4 +68,7 @@ def random_picture(random: Generator, shape: Shape, photographs: Sequence[Pixels
         for size in (1.5, 5, 40)
     )
     textured = picture * (1 + np.asarray(texture)[..., None])
-    return np.asarray(cv2.GaussianBlur(textured, (0, 0), random.uniform(0.3, 0.9)))
+    grain = random.choice([0, 0, 0, 0.05, 0.2]) * random.standard_normal((*shape, 1), np.float32)
+    return np.asarray(
+        cv2.GaussianBlur(textured, (0, 0), random.uniform(0.3, 0.9)) * (1 + grain), "f"
+    )

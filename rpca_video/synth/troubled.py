@@ -12,7 +12,7 @@ from numpy.random import Generator
 from rpca_video.frames import Mask, Pixels
 from rpca_video.synth.figures import KINDS, Figure, Sun
 from rpca_video.synth.textures import Shape, log_uniform, random_picture, smooth_noise
-from rpca_video.synth.troubles import CONDITIONS, SCENERY, Effect
+from rpca_video.synth.troubles import CONDITIONS, SCENERY, Effect, pan
 
 # Besides the troubles: what a microscope sees in place of figures.
 SPECIMENS = ("particles", "cells")
@@ -83,6 +83,8 @@ class TroubledScene:
         if "water" in troubles and random.random() < 0.25:
             self._foam = np.clip(60 + 40 * smooth_noise(random, shape, 2, 3), 0, None)
         self._sun, self._camera = Sun.at_random(random), _Camera.at_random(random, footage is None)
+        self._opacity = random.choice([1, random.uniform(0.12, 0.6)], p=(0.87, 0.13))
+        self._places = pan(random, shape, frames) if "pan" in troubles else None
 
     def __len__(self) -> int:
         return self._frames
@@ -92,7 +94,9 @@ class TroubledScene:
 
     def __getitem__(self, index: int) -> LabelledFrame:
         frame, mask = self.observe(index)
-        background = self._camera.develop(self._exposed(self._stage(index), index))
+        background = self._camera.develop(
+            self.framed(self._exposed(self._stage(index), index), index)
+        )
         return LabelledFrame(frame, cv2.convertScaleAbs(background.clip(0)), mask)
 
     def observe(self, index: int) -> tuple[Pixels, Mask]:
@@ -102,19 +106,29 @@ class TroubledScene:
         for figure in self._figures:
             figure.cast_shadow(shadows, index, self._sun)
         if self._figures:
-            picture *= 1 - cv2.merge([shadows * depth for depth in self._sun.depth])
+            picture *= 1 - cv2.merge([shadows * depth * self._opacity for depth in self._sun.depth])
         if self._foam is not None:
             wakes = np.zeros_like(shadows)
             for figure in self._figures:
                 figure.leave_wake(wakes, index)
             picture += (cv2.blur(wakes, (5, 3)) * np.roll(self._foam, 7 * index))[..., None]
         for figure in self._figures:
-            figure.draw(picture, mask, index)
+            figure.draw(picture, mask, index, self._opacity)
         if self._specimen:
             shown = self._specimen(picture, index)
             picture, mask = shown[..., :3].copy(), shown[..., 3] > 1
         random = np.random.default_rng([self._seed, 1 + index])
-        return self._camera.record(self._exposed(picture, index), random), mask
+        frame = self._camera.record(self.framed(self._exposed(picture, index), index), random)
+        return frame, self.framed(mask.view(np.uint8), index).view(np.bool_)
+
+    def framed(self, scene: Pixels, index: int) -> Pixels:
+        """Return a float32 picture or uint8 labels as the camera, which may move, sees them."""
+        if self._places is None:
+            return scene
+        kind = cv2.INTER_NEAREST if scene.dtype == np.uint8 else cv2.INTER_CUBIC
+        return np.asarray(
+            cv2.remap(scene, self._places(index), None, kind, None, cv2.BORDER_REFLECT)
+        )
 
     def _stage(self, index: int) -> Pixels:
         picture = (self._still if self._footage is None else self._footage[index]).astype("f")
@@ -166,15 +180,17 @@ class _Camera(NamedTuple):
 
 def _slide(random: Generator, shape: Shape) -> Pixels:
     """A dim, uneven field, with the glare of a wall."""
-    field = log_uniform(random, 15, 130) * np.exp(0.3 * smooth_noise(random, shape, 70))
-    field *= 1 + random.uniform(0, 0.1) * smooth_noise(random, shape, 9)
+    field = log_uniform(random, 15, 150) * np.exp(
+        random.uniform(0.1, 0.5) * smooth_noise(random, shape, 70)
+    )
+    field *= 1 + random.uniform(0, 0.12) * smooth_noise(random, shape, log_uniform(random, 6, 25))
     glare = np.exp(-((12 * smooth_noise(random, shape, 120)) ** 2)) * random.choice([0, 110])
     return np.dstack([field + glare] * 3).astype(np.float32)
 
 
 def _particles(random: Generator, shape: Shape, frames: int) -> Effect:
     """Adds specks to a picture, and a fourth plane that is above 1 on them."""
-    count = int(shape[0] * shape[1] * log_uniform(random, 0.0001, 0.025)) + 1
+    count = int(shape[0] * shape[1] * log_uniform(random, 0.00001, 0.03)) + 1
     radius = log_uniform(random, 0.6, min(2.5, 0.15 * (shape[0] * shape[1] / count) ** 0.5 + 0.1))
     starts, speeds = random.random((2, count, 2)) * shape
     speeds *= log_uniform(random, 0.005, 1)
@@ -198,16 +214,17 @@ def _cells(random: Generator, shape: Shape, frames: int) -> Effect:
         (random.random((count, 2)) * shape[::-1]).astype(int),
         np.zeros((frames, count)),
     )
+    decay = random.uniform(0.6, 0.9)
     for index in range(1, frames):
-        levels[index] = 0.7 * levels[index - 1] + (random.random(count) < 0.04) * random.uniform(
-            0.3, 1, count
-        )
+        levels[index] = decay * levels[index - 1] + (
+            random.random(count) < 0.1 * (1 - decay)
+        ) * random.uniform(0.3, 1, count)
 
     def effect(picture: Pixels, index: int) -> Pixels:
         discs = np.zeros(shape, np.float32)
         for centre, level in zip(centres.tolist(), levels[index].tolist(), strict=True):
             cv2.circle(discs, centre, round(radius), (level,), cv2.FILLED)
-        rise = cv2.GaussianBlur(discs, (0, 0), radius / 4)[..., None]
-        return np.dstack([picture * (1 + rise), rise / 0.13])
+        rise = cv2.GaussianBlur(discs, (0, 0), radius * 0.3)[..., None]
+        return np.dstack([picture * (1 + rise), rise / 0.12])
 
     return effect

@@ -29,24 +29,19 @@ Trouble = Callable[[Generator, Shape, int], Effect]
 
 def sway(random: Generator, shape: Shape, frames: int) -> Effect:
     """A tree in gusts of wind."""
-    crown, size = patch_of(random, shape, random.uniform(0.1, 0.6)), log_uniform(random, 2, 9)
+    crown, size = patch_of(random, shape, random.uniform(0.1, 0.6)), log_uniform(random, 2, 14)
     leaves = np.clip(
         3 * (fractal_noise(random, shape, size) + 3 * crown - random.uniform(2.3, 3.6)), 0, 1
     )
     lit = np.exp(random.uniform(0.1, 0.6) * fractal_noise(random, shape, size))
-    tree = np.dstack(
-        [
-            _dimmed(
-                np.full((*shape, 3), 0.35 * (dull := random_colour(random)) + 0.35 * dull.mean()),
-                lit,
-            ),
-            leaves * crown,
-        ]
-    )
+    colour = random_colour(random)
+    foliage = _dimmed(np.full((*shape, 3), 0.35 * colour + 0.35 * colour.mean()), lit)
+    tree = np.dstack([foliage, leaves * crown])
+    bright_sky = crown * np.float32(random.choice([0, 0.8]))
     flows = np.array(
         [[smooth_noise(random, shape, reach) for _ in "xy"] for reach in (200, 60, 25, 8)]
     )
-    gusts = log_uniform(random, 0.4, 6) * np.exp(0.8 * _wander(random, frames, frames / 5))
+    gusts = log_uniform(random, 0.6, 11) * np.exp(0.8 * _wander(random, frames, frames / 5))
     swings = np.array([_wander(random, frames, 3) * gusts / (1 + n / 2) for n in range(4)], "f")
     rows, columns = np.indices(shape, np.float32)
     own = random.random() < 0.4  # The view's own texture sways, like grass.
@@ -61,7 +56,10 @@ def sway(random: Generator, shape: Shape, frames: int) -> Effect:
             None,
             cv2.BORDER_REFLECT,
         )
-        return moved if own else _blend(picture, moved[..., :3], moved[..., 3])
+        if own:
+            return np.asarray(moved)
+        behind = picture + _dimmed(240 - picture, bright_sky)
+        return _blend(behind, moved[..., :3], moved[..., 3])
 
     return effect
 
@@ -74,8 +72,8 @@ def water(random: Generator, shape: Shape, frames: int) -> Effect:
     size, stretch = log_uniform(random, 1.2, 5), log_uniform(random, 1.5, 8)
     ripples = _evolving(random, frames, 1.5, lambda: fractal_noise(random, shape, size, stretch))
     swell = _evolving(random, frames, frames / 6, lambda: smooth_noise(random, shape, 14, 6))
-    strength, foam = log_uniform(random, 3, 25), random.choice([0, 0, 40, 100])
-    glints = random.choice([0, 0, 150]), random.uniform(1.4, 2.4)
+    strength, foam = log_uniform(random, 3, 25), random.choice([0, 40, 100])
+    glints = random.choice([0, 100, 250]), random.uniform(1.2, 2.4)
     surface, opacity = np.full((*shape, 3), random_colour(random)), random.choice([0, 0.9])
 
     def effect(picture: Pixels, index: int) -> Pixels:
@@ -257,6 +255,27 @@ def fog(random: Generator, shape: Shape, frames: int) -> Effect:
     clear = np.linspace(far, near, shape[0], dtype=np.float32)[:, None, None]
     airlight = random.uniform(90, 220)
     return lambda picture, index: airlight + (picture - airlight) * clear
+
+
+def pan(random: Generator, shape: Shape, frames: int) -> Callable[[int], Pixels]:
+    """A handheld camera that pans and zooms. It gives where in the scene each pixel looks."""
+    time = np.linspace(-0.5, 0.5, frames)[:, None]
+    wobble = np.array([_wander(random, frames, frames / 7) for _ in range(4)]).T
+    sweep = random.normal(0, (0.5, 0.12, 0.35, 0.03)) * (random.random(4) < (0.8, 0.5, 0.4, 0.5))
+    path = time * sweep + wobble * random.uniform(0.003, 0.03) * (1, 1, 0.3, 0.5)
+    nearness = patch_of(random, shape, 0.3) + 0.4 * smooth_noise(random, shape, 120)
+    nearness *= random.choice([0, 0.02, 0.06])
+    rows, columns = np.indices(shape)
+    middle = (shape[1] + 1j * shape[0]) / 2
+    offsets = columns + 1j * rows - middle
+
+    def places(index: int) -> Pixels:
+        across, down, zoom, roll = path[index]
+        shift = max(shape) * (across + 1j * down) * (1 + nearness)
+        seen = middle + offsets * np.exp(zoom + 1j * roll) + shift
+        return np.dstack([seen.real, seen.imag]).astype(np.float32)
+
+    return places
 
 
 # Those of the first kind lie behind the objects, and the others act on them too.

@@ -63,7 +63,7 @@ def test_the_grid_averages_boxes_and_the_upsampler_relights_bilinearly():
     gain = 0.5 + pictures(1, (6, 8))[0]
     image[0] = (image[0] + PEDESTAL) * gain - PEDESTAL
     expected = (plate + PEDESTAL) * cv2.resize(gain, (32, 24)) - PEDESTAL
-    np.testing.assert_allclose(Upsampler(grid, plate).render(image, None, FLOAT32), expected, 1e-4)
+    np.testing.assert_allclose(Upsampler(grid, plate).render(image, FLOAT32), expected, 1e-4)
 
 
 def test_a_sloping_light_is_measured_past_an_object_and_can_be_applied_and_undone():

@@ -19,25 +19,21 @@ def verdicts(frames):
 
 def test_regions_have_a_centre_a_size_and_mean_log_odds():
     regions = frame((10, 20, 1), (50, 30, -1))
-    np.testing.assert_allclose(regions.measures, [[11.5, 21.5, 4, 1], [51.5, 31.5, 4, -1]])
-    assert [regions.mask(np.array(shifts)).sum() for shifts in ([0, 0.0], [0, 2.0], [-2, 0.0])] == [
-        16,
-        32,
-        0,
-    ]
+    np.testing.assert_allclose(regions.measures, [[11.5, 21.5, 4, 1, 1], [51.5, 31.5, 4, -1, -1]])
+    areas = [regions.mask(shifts).sum() for shifts in np.array([[0, 0], [0, 2], [-2, 0.0]])]
+    assert areas == [16, 32, 0]
 
 
 def test_a_track_s_cues_tell_travel_from_swinging_and_from_a_flash():
     tracker = Tracker(REACH)
     for t in range(2 * REACH + 1):
-        tracker.add(
-            frame((5 + 3 * t, 5, 2), (40 + 3 * (t % 2), 25, 2), *[(70, 50, 2)] * (t == REACH))
-        )
+        blobs = (5 + 3 * t, 5, 2), (40 + 3 * (t % 2), 25, 2), *[(70, 50, 2)] * (t == REACH)
+        tracker.add(frame(*blobs).measures)
     cues = dict(zip(TRACK_CUES, tracker.cues(REACH).T, strict=True))
     assert cues["share of the nearby frames that the track reaches"].tolist() == [1, 1, 0]
     assert cues["mean log-odds in those"].tolist() == [2, 2, 0]
-    assert cues["distance travelled"] == pytest.approx([30 / 34, 0, 0])
-    assert cues["straightness"] == pytest.approx([30 / 31, 0, 0])
+    assert cues["distance travelled"] == pytest.approx([60 / 34, 0, 0])
+    assert cues["straightness"] == pytest.approx([60 / 31, 0, 0])
 
 
 def test_a_doubtful_region_is_an_object_only_if_it_travels_and_a_clear_one_always():

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import rpca_video as rv
-from rpca_video.methods import offline
+from rpca_video.methods import planner
 from tests.footage import (
     HEIGHT,
     WIDTH,
@@ -110,7 +110,7 @@ def test_moved_furniture_joins_the_background_and_a_long_rest_does_not():
 
 
 def test_a_long_clip_follows_drift_part_by_part_and_keeps_a_sleeper(monkeypatch):
-    monkeypatch.setattr(offline, "INTERVAL_FRAMES", 50)
+    monkeypatch.setattr(planner, "INTERVAL_FRAMES", 50)
     share = np.linspace(0, 0.6, 200, dtype=np.float32)[:, None, None, None]
     drifting = wall(0) * (1 - share) + wall(1) * share
     frames, masks = film(drifting, rest(200, 0.7, 0.5))
@@ -196,12 +196,6 @@ def test_a_known_background_uncovers_what_never_moves():
     frames, masks = film(wall(), [40] * 20)
     result = rv.separate(record(frames * 0.9), background=record(wall()[None])[0])
     assert f_measure(result.mask, masks) > 0.97
-
-
-def test_a_pan_is_named():
-    wide = wall(width=4 * WIDTH)
-    frames = np.array([wide[:, left : left + WIDTH] for left in range(0, 3 * WIDTH, 4)])
-    assert any("pan" in line for line in rv.separate(record(frames)).report["warnings"])
 
 
 def test_a_covered_view_is_named():

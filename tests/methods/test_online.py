@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import rpca_video as rv
-from rpca_video.methods.history import WHOLE_FRAMES, Window
+from rpca_video.methods.history import WHOLE_FRAMES, Sample, Window
 from tests.footage import HEIGHT, WIDTH, bad_share, f_measure, film, record, walk, wall
 
 
@@ -83,7 +83,7 @@ def test_outliers_leak_into_least_squares_but_not_into_the_robust_fit():
 def test_the_window_stays_bounded_and_evenly_spread():
     window = Window(length=500, capacity=20)
     for number in range(5000):
-        window.offer(number, None, number)
+        window.offer(Sample(number, None, number, None))
     numbers = [sample.number for sample in window.samples]
     assert 18 <= len(numbers) <= 20
     assert 4470 < numbers[0] < 4560

@@ -10,7 +10,7 @@ from rpca_video.video import open_source
 def test_a_panorama_keeps_its_size_and_the_plate_stands_in_for_none(hopping_video, here):
     source = open_source(here / hopping_video, planar=True)
     plate = next(source.frames()).pixels
-    wide = np.random.default_rng(0).integers(256, size=(51, 333, 3), dtype=np.uint8)
+    wide = np.full((75, 334), 128, np.uint8)  # Grey, in YUV planes.
     summary = Summary(
         plate, SolverStats(), scene_plates=[plate] * 2, panorama=wide, scene_panoramas=[None, wide]
     )
@@ -18,5 +18,6 @@ def test_a_panorama_keeps_its_size_and_the_plate_stands_in_for_none(hopping_vide
         outputs.finish(summary)
 
     for name in ("panorama.png", "panorama-2.png"):
-        assert np.array_equal(cv2.imread(name)[..., ::-1], wide)
+        assert cv2.imread(name).shape == (50, 334, 3)
+        assert np.ptp(cv2.imread(name)) <= 1
     assert np.array_equal(cv2.imread("panorama-1.png"), cv2.imread("plate-1.png"))

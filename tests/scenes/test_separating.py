@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import rpca_video as rv
-from rpca_video.methods import diagnostics, offline, sampling
+from rpca_video.methods import planner, sampling
 from tests.application import read_image, read_report, run_process, write_video
 from tests.footage import f_measure
-from tests.scenes.footage import pan, place, tour
+from tests.scenes.footage import place, tour
 
 FRAMES, MASKS, LABELS = tour((1, 30), (2, 70), (1, 26))
 
@@ -39,8 +39,8 @@ def test_each_scene_gets_a_plate_and_the_longest_is_the_main_one(command):
 
 
 def test_a_view_that_returns_reuses_its_model_even_from_disk(monkeypatch):
-    calls, learn = [], offline.learn_scene
-    monkeypatch.setattr(offline, "learn_scene", lambda *a: calls.append(1) or learn(*a))
+    calls, learn = [], planner.learn_scene
+    monkeypatch.setattr(planner, "learn_scene", lambda *a: calls.append(1) or learn(*a))
     monkeypatch.setattr(sampling, "IN_MEMORY", 1)
     result = rv.separate(FRAMES)
     assert len(calls) == 2
@@ -48,7 +48,7 @@ def test_a_view_that_returns_reuses_its_model_even_from_disk(monkeypatch):
 
 
 def test_a_long_segment_is_learned_in_intervals_from_its_own_frames(monkeypatch):
-    monkeypatch.setattr(offline, "INTERVAL_FRAMES", 40)
+    monkeypatch.setattr(planner, "INTERVAL_FRAMES", 40)
     backgrounds = rv.separate(FRAMES).background
     assert max(error(each, place(n)) for each, n in zip(backgrounds, LABELS, strict=True)) < 3
 
@@ -61,7 +61,7 @@ def test_an_empty_picture_serves_only_the_scene_that_it_shows():
     assert error(result.background[5], place(1)) < 2
     assert result.report["warnings"] == []
     unknown = rv.separate(frames, background=place(3))
-    assert unknown.report["warnings"] == [offline.UNKNOWN_BACKGROUND]
+    assert unknown.report["warnings"] == [planner.UNKNOWN_BACKGROUND]
 
 
 def test_lost_frames_do_not_shift_the_scenes():
@@ -88,15 +88,6 @@ def test_the_command_looks_past_nan(command):
     frames[np.random.default_rng(0).random(MASKS.shape) < 0.1] = np.nan
     np.save("tour.npy", frames)
     assert command("scenes", "tour.npy", "--json").lines[0]["labels"] == LABELS
-
-
-@pytest.mark.parametrize("verb", ["scenes", "separate"])
-@pytest.mark.parametrize("speed", [0.3, 3])
-def test_a_pan_gets_the_warning(command, verb, speed):
-    np.save("pan.npy", pan([int(speed * index) for index in range(150)]))
-    done = command(verb, "pan.npy")
-    assert done.code == 0
-    assert diagnostics.CAMERA_MOVES in done.err
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from rpca_video.errors import OptionError
-from rpca_video.synth import make_scene, write_scene
+from rpca_video.options import SYNTH_TROUBLES
+from rpca_video.synth import TroubledScene, make_scene, write_scene
 from rpca_video.synth.scene import NOISE_LEVELS
 from rpca_video.video import open_source
 from tests.video.clips import read
@@ -77,3 +78,14 @@ def test_senseless_settings_are_refused_and_nothing_is_written(tmp_path, setting
     with pytest.raises(OptionError, match=next(iter(setting))):
         write_scene(tmp_path / "new", **SMALL | setting)
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("trouble", SYNTH_TROUBLES)
+def test_each_trouble_changes_the_scene_and_repeats_with_its_seed(trouble):
+    def frames(*troubles):
+        return np.array(
+            [each.frame for each in TroubledScene((48, 64), 12, 3, troubles, figures=0)]
+        )
+
+    np.testing.assert_array_equal(frames(trouble), frames(trouble))
+    assert np.abs(frames(trouble) - frames().astype(int)).max() > 10
