@@ -62,6 +62,7 @@ def shoot(
     defocus: float = 0.0,
     shake: float = 0.0,
     backdrop: Array | None = None,
+    frames: int = FRAMES,
 ) -> Shot:
     """Draw a clip. Lengths are in pixels; `shadow` and `reflection` are shares of the light."""
     random = np.random.default_rng(seed)
@@ -69,7 +70,7 @@ def shoot(
     ground = cv2.resize(ground, SIZE[::-1], interpolation=cv2.INTER_AREA).astype(np.float32)
     cloth = texture(random, random.permutation([40, 70, random.uniform(40, 220)]), 12)
     pictures = []
-    for index in range(FRAMES):
+    for index in range(frames):
         x = -90 + 12.3 * (index - EMPTY) if index >= EMPTY else -1000
         cover = silhouette(x, index / 2)
         colours = np.roll(cloth, round(x), axis=1)

@@ -16,8 +16,11 @@ __all__ = [
     "OptionError",
     "OutputError",
     "RpcaVideoError",
+    "SeparatedFrame",
+    "SeparatedFrames",
     "Separation",
     "decompose",
+    "iterate",
     "separate",
 ]
 
@@ -27,6 +30,9 @@ _HOMES = {
     "decompose": "rpca_video.solvers",
     "OnlineSeparator": "rpca_video.api.online",
     "OnlineStep": "rpca_video.api.online",
+    "SeparatedFrame": "rpca_video.api.iteration",
+    "SeparatedFrames": "rpca_video.api.iteration",
+    "iterate": "rpca_video.api.iteration",
     "Separation": "rpca_video.api.offline",
     "separate": "rpca_video.api.offline",
     "RobustPCA": "rpca_video.api.estimator",  # Not in __all__: it needs scikit-learn.
@@ -34,6 +40,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from rpca_video.api.estimator import RobustPCA as RobustPCA
+    from rpca_video.api.iteration import SeparatedFrame, SeparatedFrames, iterate
     from rpca_video.api.offline import Separation, separate
     from rpca_video.api.online import OnlineSeparator, OnlineStep
     from rpca_video.solvers import Decomposition, decompose

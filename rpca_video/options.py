@@ -37,7 +37,9 @@ OUTPUTS = {
     "plate": "one still of the empty scene",
     "mask": "white where something moves",
     "residual": "the difference from the background, amplified",
-    "cutout": "the foreground with transparency",
+    "subtracted": "input minus background, unmasked; see --subtraction",
+    "clean": "the input with objects and their shadows removed",
+    "cutout": "the objects with a soft alpha, for compositing",
     "compare": "input, background and foreground side by side",
     "restored": "the input with its missing pixels filled",
     "arrays": "background and foreground as .npy files",
@@ -50,14 +52,17 @@ OUTPUTS = {
     "html": "a page to look at",
 }
 TRACKED_OUTPUTS = ("events", "clips", "objects", "overlay", "heatmap", "html")  # They need objects.
-SOUND_OUTPUTS = ("restored", "clips", "overlay")  # Voices are foreground, so the rest is silent.
+# Voices are foreground, so the other outputs are silent.
+SOUND_OUTPUTS = ("clean", "restored", "clips", "overlay")
 # These are known without separating the frames in which nothing stirs.
 SCREENED_OUTPUTS = ("events", "clips", "heatmap", "plate", "html")
 NO_VIDEO_OUTPUTS = ("plate", "arrays", "panorama", "events", "objects", "heatmap", "html")
 FORMATS = ("mp4", "mkv", "png", "tiff")
-# What a stream can write: arrays and TIFF stacks are readable only once they are finished.
+SUBTRACTIONS = ("signed", "bright", "dark", "ratio")
+# What a stream can write: arrays and TIFF stacks are readable only once they are finished, and
+# the gain of `subtracted` is chosen from the whole clip.
 LIVE_OUTPUTS = tuple(
-    name for name in OUTPUTS if name not in ("restored", "arrays", "panorama", "html")
+    name for name in OUTPUTS if name not in ("subtracted", "restored", "arrays", "panorama", "html")
 )
 LIVE_FORMATS = ("mp4", "mkv", "png")
 PROJECTIONS = ("robust", "least-squares")
@@ -197,6 +202,7 @@ class ReadOptions:
     duration: float | None = None  # Seconds.
     scale: float = 1.0
     fps: float | None = None  # A clock for inputs that have none.
+    channel: int | None = None  # Of a stack that has several, from 1.
 
     def __post_init__(self) -> None:
         if not isinstance(self.start, Real) or not 0 <= self.start < math.inf:
@@ -206,6 +212,7 @@ class ReadOptions:
         if self.scale > 1:
             raise OptionError(f"scale must be at most 1 (0.5 is half size), not {self.scale!r}")
         require_positive("fps", self.fps)
+        require_positive("channel", self.channel, whole=True)
 
     @property
     def whole(self) -> bool:
@@ -250,6 +257,7 @@ class OutputOptions:
     write: tuple[str, ...] = DEFAULT_OUTPUTS
     format: str = FORMATS[0]
     mute: bool = False
+    subtraction: str | None = None  # None is the first of SUBTRACTIONS.
 
     def __post_init__(self) -> None:
         for name in self.write:
@@ -257,6 +265,13 @@ class OutputOptions:
                 raise OptionError(f"unknown output {name!r}; choose from {', '.join(OUTPUTS)}")
         if self.format not in FORMATS:
             raise OptionError(f"unknown format {self.format!r}; choose from {', '.join(FORMATS)}")
+        if self.subtraction not in (None, *SUBTRACTIONS):
+            choices = ", ".join(SUBTRACTIONS)
+            raise OptionError(f"unknown subtraction {self.subtraction!r}; choose from {choices}")
+        if self.subtraction is not None and "subtracted" not in self.write:
+            raise OptionError(
+                "subtraction applies only to the output subtracted; add it to --write"
+            )
 
     @property
     def tracks(self) -> bool:
@@ -267,6 +282,11 @@ class OutputOptions:
         """Whether quiet frames may be passed over. A plate or a page alone is of the separation."""
         names = set(self.write)
         return names <= set(SCREENED_OUTPUTS) and not names <= {"plate", "html"}
+
+    @property
+    def unrounded(self) -> bool:
+        """Whether an output holds real numbers that are made from the background."""
+        return "arrays" in self.write or ("subtracted" in self.write and self.format == "tiff")
 
     def has_sound(self, name: str) -> bool:
         return name in SOUND_OUTPUTS and not self.mute

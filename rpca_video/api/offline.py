@@ -3,43 +3,28 @@
 from __future__ import annotations
 
 import math
-import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property, partial
-from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
+from rpca_video.api.keywords import called_with, clip_keywords
 from rpca_video.compute.limits import available_memory
-from rpca_video.errors import InputError, OptionError
+from rpca_video.errors import InputError
 from rpca_video.frames import FLOAT32, Frame, Layout, Mask, Pixels
 from rpca_video.objects.analysis import Analysis
 from rpca_video.objects.events import Event
 from rpca_video.objects.zones import ZoneUse
-from rpca_video.options import (
-    DEFAULT_SENSITIVITY,
-    EventOptions,
-    MissingOptions,
-    OutputOptions,
-    ReadOptions,
-    References,
-    SeparationOptions,
-    Settings,
-    SolverOptions,
-    Zone,
-)
+from rpca_video.options import Settings
 from rpca_video.output.pictures import signed_foreground
 from rpca_video.pipeline.inputs import Inputs, OpenedClip, open_inputs
 from rpca_video.pipeline.run import Run
 from rpca_video.pipeline.usage import Usage
 from rpca_video.steps import Object, Step
-
-T = TypeVar("T")
-PathName = str | os.PathLike[str]
 
 
 class _Clock(NamedTuple):
@@ -103,93 +88,26 @@ class Separation:
         return self.background + self.foreground if self._restored is None else self._restored
 
 
-def separate(
-    frames: PathName | ArrayLike,
-    method: str = SeparationOptions.method,
-    *,
-    gray: bool = False,
-    start: float = ReadOptions.start,
-    duration: float | None = None,
-    scale: float = ReadOptions.scale,
-    fps: float | None = None,
-    sensitivity: float = DEFAULT_SENSITIVITY,
-    absorb: float | None = None,
-    scenes: int | None = None,
-    min_size: float | None = None,
-    min_duration: float | None = None,
-    gap: float | None = None,
-    zones: Mapping[str, ArrayLike] | None = None,
-    ignore: PathName | ArrayLike | None = None,
-    background: PathName | ArrayLike | None = None,
-    truth: PathName | None = None,
-    observed: ArrayLike | None = None,
-    missing: PathName | None = None,
-    drop: float | None = None,
-    seed: int | None = None,
-    lam: float | None = None,
-    rank: int | None = None,
-    tol: float | None = None,
-    max_iter: int | None = None,
-    tau: float | None = None,
-    refresh: int | None = None,
-    window: int | None = None,
-    projection: str | None = None,
-    max_memory: int | None = None,
-) -> Separation:
+def _separate(inputs: Inputs, settings: Settings) -> Separation:
     """Split a clip into background and foreground. Nothing is written, printed or modified.
 
     `frames` is a path, or an array of shape (frames, height, width) or, in RGB,
-    (frames, height, width, 3). The keywords are the options of `rpca-video separate`, with
-    `lam` for --lambda and `max_memory` in bytes. `ignore` and `background` may be arrays too.
+    (frames, height, width, 3). One of h5py or Zarr, or a memory map, is read piece by piece.
+    The keywords are the options of `rpca-video separate`, with `lam` for --lambda and
+    `max_memory` in bytes. `ignore` and `background` may be arrays too.
     Pixels are missing where they are NaN or masked, and where `observed`, (frames, height, width)
     or (height, width), is false. `missing` is the path of a mask that says the opposite.
     `zones` maps each name to a box, (x, y, width, height), or to a polygon's (x, y) corners.
 
     Raises `InputError` or `OptionError`; both are kinds of `ValueError`.
     """
-    if observed is not None and missing is not None:
-        raise OptionError("observed and missing say the same thing; give only one")
-    mask = _as_path(missing) if observed is None else np.asarray(observed)
-    if isinstance(frames, np.ma.MaskedArray) and np.ma.is_masked(frames):
-        mask = _unmasked(np.ma.getmaskarray(frames), mask)
-    inputs = Inputs(_as_path(frames), _as_path(ignore), _as_path(background), mask)
-    references = inputs.ignore, inputs.background, _as_path(truth), mask
-    solver = SolverOptions(lam, rank, tol, max_iter, tau)
-    settings = Settings(
-        ReadOptions(gray, start, duration, scale, fps),
-        SeparationOptions(
-            method, solver, sensitivity, max_memory, refresh, window, projection, scenes, absorb
-        ),
-        References(*(item if isinstance(item, Path) else None for item in references)),
-        OutputOptions(write=("arrays",)),
-        MissingOptions(drop=drop, seed=seed),
-        EventOptions(min_size, min_duration, gap, zones=_as_zones(zones or {})),
-    )
     with Usage() as usage:
         with usage.stage("read"):
             clip = open_inputs(inputs, settings)
         return _collect(clip, Run(clip, settings, usage))
 
 
-def _as_path(value: PathName | T) -> Path | T:
-    return Path(value) if isinstance(value, str | os.PathLike) else value
-
-
-def _as_zones(zones: Mapping[str, ArrayLike]) -> tuple[Zone, ...]:
-    if not isinstance(zones, Mapping):
-        raise OptionError('zones must map names to places, like {"door": (10, 20, 100, 50)}')
-    flat = (np.ravel(np.array(place, object)).tolist() for place in zones.values())
-    return tuple(map(Zone, zones, map(tuple, flat)))
-
-
-def _unmasked(masked: Mask, observed: Path | Pixels | None) -> Mask:
-    """Return where a masked array is observed. A pixel is missing if any of its channels is."""
-    seen: Mask = ~np.asarray(masked[..., :3].any(axis=3) if masked.ndim == 4 else masked)
-    if isinstance(observed, Path):
-        raise OptionError("the array's mask and missing say the same thing; give only one")
-    if observed is not None and observed.shape not in (seen.shape, seen.shape[1:]):
-        raise InputError(f"observed has shape {observed.shape}; give booleans of {seen.shape}")
-    return seen if observed is None else seen & (observed != 0)
+separate = called_with(clip_keywords, _separate)
 
 
 def _collect(clip: OpenedClip, run: Run) -> Separation:
@@ -254,5 +172,5 @@ def _check_room(layout: Layout, frames: int, float_arrays: int) -> None:
     if needed > available:
         raise InputError(
             f"the result needs {needed / 2**30:.1f} GB of memory and {available / 2**30:.1f} GB is "
-            "free; pass scale or duration, or let `rpca-video separate --write arrays` write it"
+            "free; use rv.iterate, scale or duration, or `rpca-video separate --write arrays`"
         )

@@ -26,6 +26,7 @@ from rpca_video.video import (
     CLIP_SUFFIXES,
     IMAGE_SUFFIXES,
     VIDEO_SUFFIXES,
+    channels_of,
     is_frame_folder,
     is_hidden_or_system,
     natural_key,
@@ -36,6 +37,7 @@ from rpca_video.video.paths import files_in, frames_path
 class FoundClip(NamedTuple):
     path: Path
     branch: Path = Path()  # The subfolder in which it was found, mirrored in the results.
+    channel: int | None = None  # Of a stack that has several.
 
 
 @dataclass
@@ -129,18 +131,28 @@ def _is_frame_table(path: Path) -> bool:
         return False
 
 
+def by_channel(inputs: Sequence[FoundClip], wanted: int | None) -> list[FoundClip]:
+    """Put each channel of a stack that has several, or the `wanted` one, in the stack's place."""
+    clips = []
+    for item in inputs:
+        channels = channels_of(item.path)
+        chosen = [wanted] if channels and wanted else channels
+        clips += [item._replace(channel=channel) for channel in chosen] or [item]
+    return clips
+
+
 def name_results(inputs: Sequence[FoundClip], root: Path) -> list[Path]:
     """Return a different path below `root` for each input, none of them inside another."""
     reserved = {_key(Path(name)) for name in (SUMMARY_NAME, INDEX_NAME)}
     reserved |= {_key(folder) for item in inputs for folder in (item.branch, *item.branch.parents)}
     by_name = defaultdict(list)
     for item in inputs:
-        by_name[_key(item.branch / _stem(item.path))].append(item)
+        by_name[_key(item.branch / _stem(item))].append(item)
 
     names: dict[FoundClip, Path] = {}
     for key, group in by_name.items():
         for item in group:
-            name = item.branch / _stem(item.path)
+            name = item.branch / _stem(item)
             # A result keeps its name when a later input has the same, so it is not made twice.
             if key not in reserved and (len(group) == 1 or _owns(item, root / name)):
                 names[item] = name
@@ -155,7 +167,10 @@ def name_results(inputs: Sequence[FoundClip], root: Path) -> list[Path]:
     return [names[item] for item in inputs]
 
 
-def _stem(path: Path) -> str:
+def _stem(item: FoundClip) -> str:
+    path = item.path
+    if item.channel:
+        return f"{path.stem}-channel{item.channel}"
     if path.is_dir():
         return path.resolve().name if path.name in ("", "..") else path.name
     return path.stem if path.stem.strip(".") else path.name
@@ -163,7 +178,7 @@ def _stem(path: Path) -> str:
 
 def _longer_names(item: FoundClip, *, by_suffix: bool) -> Iterator[Path]:
     """a.mp4 beside a.mov is `a-mp4`; east/a.mp4 beside west/a.mp4 is `east-a`."""
-    stem = _stem(item.path)
+    stem = _stem(item)
     if by_suffix and item.path.suffix and not item.path.is_dir():
         name = f"{stem}-{item.path.suffix[1:]}"
     else:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from rpca_video.batch.discovery import find_inputs, name_results
+from rpca_video.batch.discovery import by_channel, find_inputs, name_results
 from rpca_video.batch.outcome import Outcome, attempt
 from rpca_video.batch.summary import renew_summary, summaries_listing
 from rpca_video.batch.workers import run_on_cluster, run_on_processes
@@ -24,17 +25,18 @@ class Batch:
 
     def __init__(self, paths: Sequence[Path], settings: Settings, options: BatchOptions) -> None:
         found = find_inputs(paths, options)
-        names = name_results(found.inputs, options.folder)
+        clips = by_channel(found.inputs, settings.reading.channel)
+        names = name_results(clips, options.folder)
         self.warnings: list[str] = []  # About the summary, not about any one input.
         self._options = options
         self._indexed = "html" in settings.output.write
         self._jobs = [
-            Job(item.path, options.folder / name, settings, options.overwrite)
-            for item, name in zip(found.inputs, names, strict=True)
+            Job(item.path, options.folder / name, _for(item.channel, settings), options.overwrite)
+            for item, name in zip(clips, names, strict=True)
         ]
         self._failures = [Outcome.failure(path, None, error) for path, error in found.failures]
         # One file or frame folder, named as such: it needs no workers and no summary.
-        self.single = len(paths) == 1 and all(job.input == paths[0] for job in self._jobs)
+        self.single = len(paths) == 1 and [job.input for job in self._jobs] in ([], [paths[0]])
 
     def __len__(self) -> int:
         return len(self._jobs) + len(self._failures)
@@ -104,6 +106,11 @@ class Batch:
             yield attempt(pending[0], progress)
         else:
             yield from run_on_processes(pending, self._options.jobs or 1, progress)
+
+
+def _for(channel: int | None, settings: Settings) -> Settings:
+    reading = settings.reading
+    return replace(settings, reading=replace(reading, channel=channel or reading.channel))
 
 
 def _sweep_all(folders: set[Path]) -> None:

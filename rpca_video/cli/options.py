@@ -86,6 +86,12 @@ PARAMETERS: list[click.Parameter] = [
         metavar="RATE",
         help="A clock for stacks, arrays and frame folders. It replaces a video's own.",
     ),
+    reading(
+        "--channel",
+        type=int,
+        metavar="N",
+        help="One channel of a TIFF stack, from 1.  [default: each gets a result]",
+    ),
     output(
         "-o",
         "--output",
@@ -106,6 +112,13 @@ PARAMETERS: list[click.Parameter] = [
         default=options.OutputOptions.format,
         show_default=True,
         help="mp4 plays in browsers; the others are lossless.",
+    ),
+    output(
+        "--subtraction",
+        type=click.Choice(options.SUBTRACTIONS),
+        metavar="KIND",
+        help="What subtracted holds: signed differences, only the bright or the dark ones, or "
+        f"their ratio to the background.  [default: {options.SUBTRACTIONS[0]}]",
     ),
     output("--mute", is_flag=True, help=f"No sound in {', '.join(options.SOUND_OUTPUTS)}."),
     output("--overwrite", is_flag=True, help="Replace an existing result."),

@@ -23,7 +23,9 @@ Examples:
 
 PARAMETERS: list[click.Parameter] = [
     click.Argument(["path"], metavar="INPUT", type=PATH),
-    *map(shared, ["gray", "start", "duration", "scale", "fps", "scenes"]),
+    *map(shared, ["gray", "start", "duration", "scale", "fps"]),
+    shared("channel", help="One channel of a TIFF stack, from 1."),
+    shared("scenes"),
     options.output("--json", "as_json", is_flag=True, help="Print one line of JSON."),
 ]
 

@@ -22,7 +22,8 @@ EXAMPLES = """\b
 Examples:
   rpca-video separate clip.mp4
   rpca-video separate clip.mp4 --start 1:30 --duration 20 --write compare,mask
-  rpca-video separate stack.tif --format tiff --method alm
+  rpca-video separate shot.mp4 --write clean,cutout
+  rpca-video separate stack.tif --format tiff --write subtracted --subtraction ratio
   rpca-video separate recordings/ --recursive --jobs 4 -o results
 """
 
@@ -141,6 +142,9 @@ def _details(report: Json) -> list[str]:
         lines.append(
             f"events  {len(report['events'])}, with {counted(report['objects'], 'object')}"
         )
+    if scale := report["subtracted"]:
+        value = "ratio" if scale["kind"] == "ratio" else "difference"
+        lines.append(f"gain    subtracted is {scale['zero']:g} + {scale['gain']:g} x the {value}")
     if missing := report.get("missing"):
         error = report["recovery_error"]
         recovery = "" if error is None else f", recovery error {error:.4f}"

@@ -25,9 +25,11 @@ WIDTH_POWER = 0.7
 # For the difference from the background at a ramp's foot, and more for each pixel of half width.
 # Edges within the object lose by it, and so does a shadow that deepens towards the object.
 OUTSIDE_PENALTY, WIDE_PENALTY = 0.25, 0.1
+WIDEST_RAMP = 3.0  # In the mean widths on its outline. Blur is shared, and shading is not.
+SHADOW_COSINE = 0.9  # A change that points at black this closely may be a shadow.
 FAINTEST_EDGE = 6.0  # Levels. Without a better ramp, the outline itself is the edge.
-# An edge goes on beyond its ramp while it has this share of the ramp's slope, and a pixel more.
-TAIL_SLOPE, TAIL_PIXELS = 0.15, 1.0
+# An edge goes on beyond its ramp while it has this share of the ramp's slope, and these pixels.
+TAIL_SLOPE, TAIL_PIXELS = 0.1, 1.5
 COLOUR_DEPTH = 2  # Pixels beyond each end of an edge that give the colour of that side.
 
 
@@ -43,31 +45,44 @@ class Edges(NamedTuple):
 
 
 def find_edges(
-    frame: Pixels, background: Pixels, mask: Pixels, level: float, slack: float
+    frame: Pixels, background: Pixels, mask: Pixels, black: Pixels, level: float, slack: float
 ) -> Edges:
     """`frame` and `background` are (channels, height, width), and `mask` is uint8.
 
-    `level` is a 255th of their range, and `slack` how far the outline may be off, in pixels.
+    `black` has a value for each channel, and `level` is a 255th of their range. `slack` is
+    how far the outline may be off, in pixels.
     """
     contours, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
     ends = np.cumsum([len(contour) for contour in contours])
-    points, normals, around = _trace(np.concatenate(contours)[:, 0], ends, *mask.shape)
+    points, normals, around, owners = _trace(np.concatenate(contours)[:, 0], ends, *mask.shape)
     seen, differences, masked = _sample(frame, background, mask, points, normals)
-    ramps = _fit_ramps(_average(differences, around), np.float32(level), np.float32(slack))
+    profiles = _average(differences, around)
+    change, lit = profiles[..., REACH], seen[..., REACH] - differences[..., REACH] - black
+    lengths = np.linalg.norm(change, axis=1) * np.linalg.norm(lit, axis=1)
+    shaded = np.vecdot(change, lit) <= -SHADOW_COSINE * lengths
+    widest, scales = np.full(len(points), np.inf), np.array([level, slack], np.float32)
+    ramps = _fit_ramps(profiles, shaded, widest, *scales)
+    halves = (ramps[:, 1] - ramps[:, 0]) / 2
+    widest = WIDEST_RAMP * np.bincount(owners, halves)[owners] / np.bincount(owners)[owners]
+    odd = halves > widest
+    ramps[odd] = _fit_ramps(profiles[odd], shaded[odd], widest[odd], *scales)
     ramps = np.median(ramps[around], axis=1)[around[:, NEIGHBOURS - 1 : NEIGHBOURS + 2]].mean(1)
     ramps, bands = ramps[:, :2].copy(), ramps[:, 2:] + np.array([-TAIL_PIXELS, TAIL_PIXELS], "f")
     colours, shading = _sides(seen, differences, masked, bands)
-    return Edges(points, normals, ramps, bands, colours, shading)
+    return Edges(
+        points, normals, ramps, bands, _average(colours, around), _average(shading, around)
+    )
 
 
 @kernel
-def _trace(outline: Pixels, ends: Pixels, height: int, width: int) -> tuple[Pixels, Pixels, Pixels]:
-    """Return points on the smoothed contours, their normals, and each one's neighbours."""
+def _trace(outline: Pixels, ends: Pixels, height: int, width: int) -> tuple[Pixels, ...]:
+    """Return points on the smoothed contours, their normals, neighbours and contours."""
     points = np.empty((len(outline), 2), np.float32)
     normals = np.empty((len(outline), 2), np.float32)
     around = np.empty((len(outline), 2 * NEIGHBOURS + 1), np.int64)
+    owners = np.empty(len(outline), np.int64)
     count = start = 0
-    for end in ends:
+    for contour, end in enumerate(ends):
         length, first = end - start, count
         blur = max(1, min(OUTLINE_BLUR, length // 8))  # More would shrink a small object.
         for i in range(0, length, min(SPACING, blur)):
@@ -87,8 +102,8 @@ def _trace(outline: Pixels, ends: Pixels, height: int, width: int) -> tuple[Pixe
         for i in range(count - first):
             for k in range(2 * NEIGHBOURS + 1):
                 around[first + i, k] = first + (i + k - NEIGHBOURS) % (count - first)
-        start = end
-    return points[:count], normals[:count], around[:count]
+        owners[first:count], start = contour, end
+    return points[:count], normals[:count], around[:count], owners[:count]
 
 
 @kernel
@@ -118,22 +133,26 @@ def _average(profiles: Pixels, around: Pixels) -> Pixels:
 
 
 @kernel
-def _fit_ramps(differences: Pixels, level: np.float32, slack: np.float32) -> Pixels:
+def _fit_ramps(
+    differences: Pixels, shaded: Pixels, widest: Pixels, level: np.float32, slack: np.float32
+) -> Pixels:
     """Return the depths of the foot and the top of each profile's best ramp, and of its tails."""
     ramps = np.empty((len(differences), 4), np.float32)
     for i in range(len(differences)):
         profile = differences[i]
         best, centre, half = FAINTEST_EDGE * level, 0, 1
         for h in HALF_WIDTHS:
-            # A mask holds most of a blurred edge. A ramp that lies outside it is a shadow.
-            off, scale = int(3 * slack), h**-WIDTH_POWER
-            for c in range(max(-off, h - REACH), min(h + off, REACH - h) + 1):
+            if h > widest[i]:
+                break
+            # A mask holds most of a blurred edge, so a dark ramp outside it is a shadow.
+            outermost, off, scale = h // 2 if shaded[i] else -h, int(3 * slack), h**-WIDTH_POWER
+            for c in range(max(outermost - off, h - REACH), min(h + off, REACH - h) + 1):
                 foot, top = REACH + c - h, REACH + c + h
                 height = outside = np.float32(0)
                 for channel in range(len(profile)):
                     height += (profile[channel, top] - profile[channel, foot]) ** 2
                     outside += profile[channel, foot] ** 2
-                weight = scale / (1 + (max(h // 2 - c, c - h, 0) / slack) ** 2)
+                weight = scale / (1 + (max(outermost - c, c - h, 0) / slack) ** 2)
                 if height * weight**2 <= best**2:
                     continue
                 # Two edges in a row, as of a shadow and its object, are no wide ramp.

@@ -25,7 +25,7 @@ SPECK_WIDTH = 4.0  # In those. A smaller hole is taken for a flaw of the mask.
 LEAST_COLOUR, DEEPEST_SHADOW, HUE_TOLERANCE = 25.0, 0.4, 0.25
 # Levels. Where F and B differ by less, the edge's shape says more about alpha than colour does.
 COLOUR_UNCERTAINTY = 10.0
-DEAD_ZONE = 0.04  # Of alpha. Noise would leave a haze outside an edge, and holes within it.
+DEAD_ZONE = 0.03  # Alpha this near to 0 or 1 is drawn to it, or noise would leave haze and holes.
 # At a low alpha a pixel says little of F, which then keeps to the colour from inside the edge.
 COLOUR_PRIOR = 0.3
 CHROMA_BLUR = 2.0  # Pixels within an edge at which subsampled chroma is still the background's.
@@ -59,7 +59,7 @@ def matte(frame: Pixels, background: Pixels, mask: Mask, layout: Layout) -> Pixe
     if not inside.any():
         return out
     _fill_specks(inside, SPECK_WIDTH * slack)
-    edges = find_edges(seen, behind, inside, layout.level, slack)
+    edges = find_edges(seen, behind, inside, origin, layout.level, slack)
     whole = layout.dtype.kind != "f"
     opaque = np.iinfo(layout.dtype).max if whole else 1
     alpha = inside * layout.dtype.type(opaque)
@@ -192,7 +192,8 @@ def _unmix(
             doubt = uncertainty + abs(difference - along * along / (contrast + uncertainty))
             prior = min(max((depth - ramps[i, 0]) / (ramps[i, 1] - ramps[i, 0]), 0), 1)
             opacity = float((along + doubt * prior) / (contrast + doubt))
-            opacity = min(max((opacity - DEAD_ZONE) / (1 - 2 * DEAD_ZONE), 0), 1)
+            opacity = min(opacity, 2 * opacity - DEAD_ZONE)
+            opacity = min(max(opacity, 2 * opacity - 1 + DEAD_ZONE, 0), 1)
             alpha[y, x] = opacity * opaque + rounding
 
             trust = opacity / (opacity**2 + COLOUR_PRIOR * (1 - opacity))

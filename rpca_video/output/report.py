@@ -126,11 +126,21 @@ class StreamInfo:
         return [warning for warning, count in counts.items() if count]
 
 
+@dataclass(frozen=True)
+class SubtractedInfo:
+    """A pixel of `subtracted` is `zero` plus `gain` times the difference or the ratio."""
+
+    kind: str
+    gain: float
+    zero: float
+
+
 class Written(NamedTuple):
     """What the writers have to add to a report."""
 
     warnings: Sequence[str]
     encoder: dict[str, str | int | None]  # Of the first video.
+    subtracted: SubtractedInfo | None = None
 
 
 NOTHING_WRITTEN = Written((), {"codec": None, "preset": None, "crf": None})
@@ -155,6 +165,7 @@ class Report:
     objects: int | None  # This and the next two are None unless objects were followed.
     events: list[Json] | None
     zones: list[Json] | None
+    subtracted: SubtractedInfo | None
     recovery_error: float | None
     timing: Timing
     encoder: dict[str, str | int | None]

@@ -23,6 +23,7 @@ from rpca_video.frames import (
     Pixels,
     Progress,
 )
+from rpca_video.options import SUBTRACTIONS, OutputOptions
 from rpca_video.video.colour import NEUTRAL_CHROMA, unpacked
 
 TWO_SIDED = "signed", "ratio"  # Their zero is mid-gray.
@@ -48,11 +49,7 @@ class Subtraction:
     zero: float = 0.0
 
     @classmethod
-    def as_numbers(cls, kind: str, given: Layout) -> Subtraction:
-        return cls(kind, given, replace(given, dtype=FLOAT32))
-
-    @classmethod
-    def as_pictures(cls, kind: str, given: Layout, peak: float, bits: int) -> Subtraction:
+    def scaled(cls, kind: str, given: Layout, peak: float, bits: int) -> Subtraction:
         """The value `peak` becomes the white of this many bits."""
         white, zero = 2**bits - 1, 2 ** (bits - 1) * (kind in TWO_SIDED)
         layout = replace(given, dtype=UINT8 if bits == 8 else UINT16, black=0.0, white=white)
@@ -94,7 +91,18 @@ def _mix(a: Pixels, a_gain: float, b: Pixels, b_gain: float, offset: float, out:
     cv2.addWeighted(a, a_gain, b, b_gain, offset, out, OPENCV_DEPTHS[out.dtype])
 
 
-def find_peak(clip: Clip, kind: str, progress: Progress) -> float:
+def choose_subtraction(
+    clip: Clip, bit_depth: int, options: OutputOptions, progress: Progress
+) -> Subtraction:
+    """TIFF holds the values themselves. The other formats get as many bits as suit the input."""
+    kind = options.subtraction or SUBTRACTIONS[0]
+    if options.format == "tiff":
+        return Subtraction(kind, clip.layout, replace(clip.layout, dtype=FLOAT32))
+    bits = {"mp4": 8, "mkv": min(bit_depth, 16), "png": 16 if bit_depth > 8 else 8}[options.format]
+    return Subtraction.scaled(kind, clip.layout, _find_peak(clip, kind, progress), bits)
+
+
+def _find_peak(clip: Clip, kind: str, progress: Progress) -> float:
     """Return the greatest value to expect, from how far each place ever gets from its median.
 
     The gain is needed before the first frame is separated, so this reads the clip by itself.

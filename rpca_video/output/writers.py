@@ -6,25 +6,29 @@ import csv
 from collections.abc import Callable
 from contextlib import ExitStack
 from copy import copy
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple, Self, TextIO
 
-from rpca_video.frames import Layout, Pixels
+from rpca_video.foreground.matting import matte
+from rpca_video.frames import Layout, Mask, Pixels
 from rpca_video.objects.analysis import Analysis
 from rpca_video.options import OutputOptions
 from rpca_video.output import pictures
+from rpca_video.output.clean import Cleaner
 from rpca_video.output.measures import Box, Measures
 from rpca_video.output.overlay import Overlay
 from rpca_video.output.record import FRAME_COLUMNS
-from rpca_video.output.report import NOTHING_WRITTEN, Written
+from rpca_video.output.report import NOTHING_WRITTEN, SubtractedInfo, Written
+from rpca_video.output.subtracted import Subtraction
 from rpca_video.steps import Step, Summary
 from rpca_video.video import (
-    CutoutWriter,
     Source,
     Writer,
     open_array_writer,
     open_cutout_writer,
+    open_numbers_writer,
     open_writer,
     write_still,
 )
@@ -54,12 +58,17 @@ class Outputs(ExitStack):
     """A context manager over all the writers. Leaving it by an error abandons their files."""
 
     def __init__(
-        self, folder: Path, source: Source, options: OutputOptions, analysis: Analysis | None = None
+        self,
+        folder: Path,
+        source: Source,
+        options: OutputOptions,
+        analysis: Analysis | None = None,
+        subtraction: Subtraction | None = None,
     ) -> None:
         super().__init__()
-        self._analysis = analysis
+        self._analysis, self._subtraction = analysis, subtraction
         self._folder, self._source, self._options = folder, source, options
-        self._writers: list[Writer | CutoutWriter] = []
+        self._writers: list[Writer] = []
         self._feeds: list[Callable[[Step], None]] = []
 
     def __enter__(self) -> Self:
@@ -69,6 +78,10 @@ class Outputs(ExitStack):
                     self._open_video(stack, name, VIDEOS[name])
                 elif name == "overlay" and self._analysis:
                     self._open_video(stack, name, _overlay(self._source, self._analysis))
+                elif name == "subtracted" and self._subtraction:
+                    self._open_subtracted(stack, self._subtraction)
+                elif name == "clean":
+                    self._open_clean(stack)
                 elif name == "cutout":
                     self._open_cutout(stack)
                 elif name == "arrays":
@@ -97,7 +110,9 @@ class Outputs(ExitStack):
         if not self._writers:
             return NOTHING_WRITTEN
         warnings = [line for writer in self._writers for line in writer.warnings]
-        return Written(warnings, self._writers[0].encoder)
+        used = self._subtraction
+        scale = SubtractedInfo(used.kind, used.gain, used.zero) if used else None
+        return Written(warnings, self._writers[0].encoder, scale)
 
     def _write_stills(self, suffix: str, plate: Pixels, panorama: Pixels | None) -> None:
         source = self._source
@@ -110,18 +125,40 @@ class Outputs(ExitStack):
             write_still(self._folder / f"panorama{suffix}.png", plate, source)
 
     def _open_video(self, stack: ExitStack, name: str, video: VideoOutput) -> None:
-        source, options = self._source, self._options
-        layout, sound = video.layout(source.layout), options.has_sound(name)
-        writer = open_writer(self._folder, name, options.format, source, layout, sound=sound)
+        layout = self._source.layout
+        writer = self._open_writer(name, video.layout(layout))
         self._writers.append(stack.enter_context(writer))
-        self._feeds.append(
-            lambda step: writer.write(video.draw(step, source.layout), step.frame.time)
+        self._feeds.append(lambda step: writer.write(video.draw(step, layout), step.frame.time))
+
+    def _open_subtracted(self, stack: ExitStack, subtraction: Subtraction) -> None:
+        if self._options.format == "tiff":
+            writer = open_numbers_writer(self._folder, "subtracted", self._source)
+        else:
+            writer = self._open_writer("subtracted", subtraction.layout)
+        self._add_slow(
+            stack, writer, lambda step: subtraction.draw(step.frame.pixels, step.background)
         )
+
+    def _open_clean(self, stack: ExitStack) -> None:
+        cleaner = Cleaner(self._source.layout)
+        writer = self._open_writer("clean", self._source.layout)
+        self._add_slow(stack, writer, lambda step: cleaner.clean(*self._layers(step)))
 
     def _open_cutout(self, stack: ExitStack) -> None:
         writer = open_cutout_writer(self._folder, self._options.format, self._source)
+        self._add_slow(stack, writer, lambda step: matte(*self._layers(step), self._source.layout))
+
+    def _open_writer(self, name: str, layout: Layout) -> Writer:
+        format, sound = self._options.format, self._options.has_sound(name)
+        return open_writer(self._folder, name, format, self._source, layout, sound=sound)
+
+    def _add_slow(self, stack: ExitStack, writer: Writer, draw: Callable[[Step], Pixels]) -> None:
+        """Add an output that takes long enough to be drawn on its writer's thread."""
         self._writers.append(stack.enter_context(writer))
-        self._feeds.append(lambda step: writer.write(step.frame.pixels, step.mask, step.frame.time))
+        self._feeds.append(lambda step: writer.draw(partial(draw, step), step.frame.time))
+
+    def _layers(self, step: Step) -> tuple[Pixels, Pixels, Mask]:
+        return step.frame.pixels, pictures.background(step, self._source.layout), step.mask
 
     def _open_array(self, stack: ExitStack, name: str, draw: Callable[[Step], Pixels]) -> None:
         writer = open_array_writer(self._folder / name, self._source.layout.shape)

@@ -146,7 +146,7 @@ def _open(inputs: Inputs, settings: Settings) -> OpenedClip:
         source = Source(inputs.clip, reader, start=reading.start, duration=reading.duration)
     clip = missing.clip if missing else source
     task = make_task(clip, source, clip_size, inputs.ignore, inputs.background)
-    task = replace(task, unrounded="arrays" in output.write, incomplete=missing is not None)
+    task = replace(task, unrounded=output.unrounded, incomplete=missing is not None)
     source = source.in_rgb() if output.needs_rgb else source
     scorer = TruthScorer(truth, source, clip_size, reading) if truth else None
     rgb = None if source is source.planar else source

@@ -16,7 +16,10 @@ from rpca_video.video import IMAGE_SUFFIXES
 from rpca_video.video.paths import files_in, frames_path
 
 # Version 0.1 lacks these. They count only when they are given, so that its results are still done.
-LATER_OPTIONS = "absorb", "mute", "min_size", "min_duration", "gap", "padding", "zones"
+LATER_OPTIONS = (
+    *("absorb", "mute", "channel", "subtraction"),
+    *("min_size", "min_duration", "gap", "padding", "zones"),
+)
 
 
 def origin(path: Path, folder: Path) -> str:

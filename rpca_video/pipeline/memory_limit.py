@@ -36,7 +36,12 @@ INPAINTING = Cost(90, 70)
 ENCODER = Cost(48, 14)
 QUEUED_COPIES = 6  # Of the frames that wait for each output.
 # Outputs that are not listed have one encoder.
-ENCODERS = dict.fromkeys(NO_VIDEO_OUTPUTS, 0) | {"cutout": 2, "compare": 3}
+ENCODERS = dict.fromkeys(NO_VIDEO_OUTPUTS, 0) | {
+    "subtracted": 2,
+    "clean": 2,
+    "cutout": 2,
+    "compare": 3,
+}
 
 
 class MemoryPlan(NamedTuple):

@@ -28,6 +28,7 @@ from rpca_video.output.record import (
 )
 from rpca_video.output.report import Json
 from rpca_video.output.staging import publish, workspace
+from rpca_video.output.subtracted import choose_subtraction
 from rpca_video.output.tables import ObjectOutputs
 from rpca_video.output.writers import FrameTable, Outputs
 from rpca_video.pipeline.inputs import Inputs, open_inputs
@@ -75,13 +76,18 @@ def _fill(folder: Path, job: Job, progress: Progress) -> Json:
         analysis = run.analysis
         thumbnails = Thumbnails(clip.source, analysis) if analysis and "html" in write else None
         separation = settings.separation
+        subtraction = None
+        if "subtracted" in write:
+            with usage.stage("read"):
+                frames = clip.rgb or clip.task.clip
+                subtraction = choose_subtraction(frames, clip.source.bit_depth, output, progress)
         # A second process would not count against the limit.
         ahead = separation.method not in SOLVER_SETTINGS and separation.max_memory is None
         with (
             run.within_memory_limit(output),
             compiling_ahead(clip.task.clip.layout) if ahead else nullcontext(),
             (folder / FRAMES_NAME).open("w", newline="", encoding="utf-8") as file,
-            Outputs(folder, clip.source, output, analysis) as outputs,
+            Outputs(folder, clip.source, output, analysis, subtraction) as outputs,
             ObjectOutputs(folder, clip.source, output, analysis)
             if analysis
             else nullcontext() as tables,

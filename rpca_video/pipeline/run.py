@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from fractions import Fraction
@@ -79,14 +79,21 @@ class Run:
 
     def process(self, sinks: Sequence[Sink]) -> None:
         """Give each separated frame to each sink. The time that those take counts as writing."""
+        wait = "overlay" in self._settings.output.write and not self._task.live
+        with closing(self.steps(wait=wait)) as steps:
+            for step, measures in steps:
+                for sink in sinks:
+                    sink(step, measures)
+
+    def steps(self, *, wait: bool) -> Generator[tuple[Step, Measures]]:
+        """Yield each separated frame. If it may `wait`, then once all its objects have ids."""
         clip = self._clip
         with self._usage.stage("solve"), closing(self._method.steps()) as steps:
-            for step in self._filtered(steps):
+            for step in self._filtered(steps, wait=wait):
                 with self._usage.stage("write"):
                     if not step.held:
                         measures = self._measure(step)
-                    for sink in sinks:
-                        sink(step, measures)
+                    yield step, measures
                     self._energy += measures.energy
                     self._frames, self._time = self._frames + 1, step.frame.time
                     extend_segments(self._segments, step)
@@ -157,6 +164,7 @@ class Run:
             objects=analysis.count if analysis else None,
             events=[event._asdict() for event in analysis.events.ended] if analysis else None,
             zones=[use._asdict() for use in analysis.zones.uses()] if analysis else None,
+            subtracted=written.subtracted,
             recovery_error=missing.recovery_error if missing else None,
             timing=self._usage.timing(self._frames),
             encoder=written.encoder,
@@ -164,7 +172,7 @@ class Run:
             stream=live,
         )
 
-    def _filtered(self, steps: Iterator[Step]) -> Iterator[Step]:
+    def _filtered(self, steps: Iterator[Step], *, wait: bool) -> Iterator[Step]:
         clip, absorb = self._clip, self._settings.separation.absorb
         if clip.screen:
             steps = clip.screen.fill(steps)
@@ -173,7 +181,6 @@ class Run:
         if clip.missing:
             steps = clip.missing.restore(steps)
         if self.analysis:
-            wait = "overlay" in self._settings.output.write and not self._task.live
             steps = self.analysis.follow(steps, wait=wait)
         return steps_in_rgb(steps, timed(clip.rgb, self._usage), clip.source) if clip.rgb else steps
 

@@ -13,18 +13,18 @@ from rpca_video.video.source import Source
 from rpca_video.video.writers.formats import (
     open_array_writer,
     open_cutout_writer,
+    open_numbers_writer,
     open_writer,
     to_rgb8,
     write_still,
 )
-from rpca_video.video.writers.writer import ArrayWriter, CutoutWriter, Writer
+from rpca_video.video.writers.writer import ArrayWriter, Writer
 
 __all__ = [
     "CLIP_SUFFIXES",
     "IMAGE_SUFFIXES",
     "VIDEO_SUFFIXES",
     "ArrayWriter",
-    "CutoutWriter",
     "Source",
     "Writer",
     "array_source",
@@ -34,6 +34,7 @@ __all__ = [
     "natural_key",
     "open_array_writer",
     "open_cutout_writer",
+    "open_numbers_writer",
     "open_source",
     "open_writer",
     "to_rgb8",

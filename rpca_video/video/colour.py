@@ -15,6 +15,7 @@ from rpca_video.frames import OPENCV_DEPTHS, UINT8, Layout, Pixels
 LIMITED_LEVELS = 16.0, 235.0
 FULL_LEVELS = 0.0, 255.0
 NEUTRAL_CHROMA = 128
+LIMITED_CHROMA_SPAN = 224
 
 # Code points of ITU-T H.273, which FFmpeg uses too.
 RGB_MATRIX = 0
@@ -38,7 +39,6 @@ _LUMA_SHARES = {
     Colorspace.SMPTE240M: (0.212, 0.087),
     Colorspace.BT2020: (0.2627, 0.0593),
 }
-_LIMITED_CHROMA_SPAN = 224
 # Players take untagged video for HD, and so for BT.709, beyond either of these. It is mpv's rule.
 _WIDEST_SD, _TALLEST_SD = 1279, 576
 # The scaler's default rounding darkens every conversion by about one level.
@@ -120,7 +120,7 @@ def _unrounded_rgb(pixels: Pixels, layout: Layout, colour: Colour) -> Pixels:
     red, blue = _LUMA_SHARES[_MATRICES[colour.matrix]]
     shares = np.array([red, 1 - red - blue, blue])
     differences = (np.eye(3)[[2, 0]] - shares) / [[2 - 2 * blue], [2 - 2 * red]]
-    span = _LIMITED_CHROMA_SPAN if layout.black else 255
+    span = LIMITED_CHROMA_SPAN if layout.black else 255
     to_rgb = np.linalg.inv(np.vstack([shares * layout.level, differences * span / 255]))
     offset = -to_rgb @ [layout.black, NEUTRAL_CHROMA, NEUTRAL_CHROMA]
     luma, *chroma = layout.planes(pixels)

@@ -32,7 +32,7 @@ def test_a_rate_may_be_a_ratio(frames, seconds):
 
 
 @seeded
-@given(st.lists(st.sampled_from(OUTPUTS), min_size=1))
+@given(st.lists(st.sampled_from(list(OUTPUTS)), min_size=1))
 def test_order_and_repeats_of_outputs_do_not_matter(names):
     assert parse_outputs(", ".join(names)) == parse_outputs(",".join(sorted(set(names))))
     assert set(parse_outputs(",".join(names))) == set(names)

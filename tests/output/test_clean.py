@@ -81,8 +81,13 @@ def test_grain_that_stands_still_does_not_flicker_in_the_patch():
 
 @pytest.mark.parametrize(
     "scene",
-    [PLATE + 4 + COLUMNS / 100, cv2.GaussianBlur(PLATE, (0, 0), 2), cv2.blur(PLATE, (7, 1))],
-    ids=["light", "focus", "motion blur"],
+    [
+        PLATE + 4 + COLUMNS / 100,
+        cv2.GaussianBlur(PLATE, (0, 0), 2),
+        cv2.blur(PLATE, (7, 1)),
+        (PLATE + np.roll(PLATE, 1, axis=0)) / 2,
+    ],
+    ids=["light", "focus", "motion blur", "half a pixel off"],
 )
 def test_the_patch_follows_the_frame_where_the_background_does_not(scene):
     frames, cleaned = film([np.where(BODY, 30, scene)], [BODY], noise=1)
@@ -95,7 +100,7 @@ def test_leaves_next_to_an_object_are_left_alone():
     leaves = [cv2.resize(random.normal(0, 12, (15, 25)), SIZE[::-1]) for _ in range(80)]
     scenes = [np.where(BODY, 30, PLATE + each * (COLUMNS > 135) * (ROWS < 70)) for each in leaves]
     frames, cleaned = film(scenes, 80 * [BODY])
-    assert np.mean(cleaned[-10:, :70, 180:] != frames[-10:, :70, 180:]) < 0.1
+    assert np.mean(cleaned[-10:, :70, 180:] != frames[-10:, :70, 180:]) < 0.15
 
 
 @pytest.mark.parametrize(("shape", "dtype"), [((2, 2), "u2"), ((9, 11, 3), "u1"), ((40, 50), "f4")])

@@ -6,7 +6,6 @@ import pytest
 from scipy import sparse
 
 from rpca_video.errors import InputError, OptionError
-from rpca_video.options import SOLVER_SETTINGS
 from rpca_video.solvers import decompose, stable
 from rpca_video.solvers.problem import Problem
 from tests.solvers.reference import noisy, relative_error
@@ -80,7 +79,7 @@ def test_a_constant_matrix_comes_back(noise, shape):
     np.testing.assert_allclose(parts.low_rank + parts.sparse, 7, rtol=1e-4)
 
 
-@pytest.mark.parametrize("method", SOLVER_SETTINGS)
+@pytest.mark.parametrize("method", ["alm", "pca"])
 @pytest.mark.parametrize("shape", [(80, 20), (20, 80)])
 def test_the_factors_give_the_low_rank_part(method, shape):
     parts = decompose(noisy(shape, 2, 0.03, 0)[0] + 1, method)

@@ -5,6 +5,7 @@ from fractions import Fraction
 import av
 import numpy as np
 
+from rpca_video.foreground.matting import matte
 from rpca_video.video import open_cutout_writer, open_writer, to_rgb8
 
 WIDTH, HEIGHT, RATE = 64, 48, 30
@@ -79,7 +80,9 @@ def write_output(folder, source, format):
     if format == "cutout":
         with open_cutout_writer(folder, "mp4", source) as writer:
             for frame in source.frames():
-                writer.write(frame.pixels, np.ones(frame.pixels.shape[:2], bool), frame.time)
+                everything = np.ones((source.layout.height, source.layout.width), bool)
+                planes = matte(frame.pixels, frame.pixels * 0, everything, source.layout)
+                writer.write(planes, frame.time)
     else:
         with open_writer(folder, "out", format, source, source.layout) as writer:
             for frame in source.frames():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from rpca_video.errors import InputError
+from rpca_video.errors import InputError, OptionError
 from rpca_video.video import channels_of, open_source, write_still
 from rpca_video.video.calibration import Calibration, Interval, PixelSize
 from tests.video.clips import cut, read, write_output, write_video
@@ -42,7 +42,7 @@ def test_each_channel_is_a_clip(tmp_path, axes, options):
         assert np.array_equal(read(open_source(path, channel=channel)), STACK[:, channel - 1])
     with pytest.raises(InputError, match="has 2 channels; choose channel 1 or 2"):
         open_source(path)
-    with pytest.raises(InputError, match="has no channel 3; choose channel 1 or 2"):
+    with pytest.raises(OptionError, match="has no channel 3; choose channel 1 or 2"):
         open_source(path, channel=3)
 
 
@@ -66,7 +66,7 @@ def test_a_single_clip_has_no_second_channel(tmp_path):
         write_video(tmp_path / "a.mp4"),
     ):
         assert channels_of(path) == []
-        with pytest.raises(InputError, match="has no channel 2; leave channel out"):
+        with pytest.raises(OptionError, match="has no channel 2; leave channel out"):
             open_source(path, channel=2)
 
 

@@ -79,7 +79,7 @@ def stored_order(path):
 def test_interlaced_video_keeps_its_field_order(tmp_path, order, format, planar):
     path = write_interlaced(tmp_path / "a.mp4", order)
     assert stored_order(path) == order
-    source = open_source(path, planar=planar and format != "cutout")
+    source = open_source(path, planar=planar)
     written = write_output(tmp_path, source, format).path
     assert stored_order(written) == order
     with av.open(written) as container:  # AV_FIELD_TT and AV_FIELD_BB.

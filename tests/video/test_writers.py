@@ -20,7 +20,16 @@ from rpca_video.video import (
     open_writer,
     write_still,
 )
-from tests.video.clips import numbers, patch_error, read, scene, shown, times, write_video
+from tests.video.clips import (
+    numbers,
+    patch_error,
+    read,
+    scene,
+    shown,
+    times,
+    write_output,
+    write_video,
+)
 
 NOISE = np.random.default_rng(0).random((5, 9, 11, 3))
 MASK = np.zeros((48, 64), bool)
@@ -159,10 +168,13 @@ def test_a_wider_layout_than_the_sources_is_written(tmp_path):
 @pytest.mark.parametrize("pixel_format", ["yuv420p", "yuv420p10le"])
 def test_a_cutout_has_real_alpha(tmp_path, format, pixel_format):
     path = write_video(tmp_path / "a.mp4", pixel_format=pixel_format, matrix=1)
-    source = open_source(path, planar=True)
+    source = open_source(path)
+    alpha = MASK * np.iinfo(source.layout.dtype).max
     with open_cutout_writer(tmp_path, format, source) as writer:
         for frame in source.frames():
-            writer.write(frame.pixels, MASK, frame.time)
+            writer.write(
+                np.array([*cv2.split(frame.pixels), alpha], source.layout.dtype), frame.time
+            )
     if format == "mp4":
         assert writer.path.name == "cutout.mov"
         rgba = first_frame(writer.path).to_ndarray(format="rgba")
@@ -173,6 +185,14 @@ def test_a_cutout_has_real_alpha(tmp_path, format, pixel_format):
     rgba = rgba / np.iinfo(rgba.dtype).max * 255
     np.testing.assert_array_equal(rgba[..., 3], MASK * 255)
     np.testing.assert_allclose(rgba[8, 40, :3], (220, 30, 30), atol=4)
+
+
+@pytest.mark.parametrize("full_range", [False, True])
+def test_a_cutout_of_planar_video_keeps_its_colours(tmp_path, full_range):
+    path = write_video(tmp_path / "a.mp4", matrix=1, full_range=full_range)
+    result = write_output(tmp_path, open_source(path, planar=True), "cutout").path
+    assert patch_error(shown(open_source(result))) <= 5
+    assert (first_frame(result).to_ndarray(format="rgba")[..., 3] == 255).all()
 
 
 def test_arrays_of_unknown_length_load_with_numpy(tmp_path):
@@ -224,6 +244,6 @@ def test_a_cutout_movie_keeps_an_odd_size(tmp_path):
     mask = np.tri(9, 11, dtype=bool)
     with open_cutout_writer(tmp_path, "mp4", source) as writer:
         for frame in source.frames():
-            writer.write(frame.pixels, mask, frame.time)
+            writer.write(np.array([*cv2.split(frame.pixels), mask * np.uint8(255)]), frame.time)
     rgba = first_frame(writer.path).to_ndarray(format="rgba")
     np.testing.assert_array_equal(rgba[..., 3], mask * 255)

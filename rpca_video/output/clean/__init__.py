@@ -19,6 +19,7 @@ from rpca_video.output.clean.region import RegionFinder
 # A donor's grain holds the plate's own noise too, which the patch already has.
 GRAIN_GAIN = 0.95
 GRAIN_LIMIT = 4.0  # In the donor's mean deviations. More is something that moved there.
+LEAST_CONTRAST = 3.0  # Levels. A plainer view says too little about its gain.
 COARSEST_LIGHT = 4  # Cells along the short side of the pyramid's top.
 LIGHT_HALVINGS = 2  # The light of a patch is this much coarser than the cells, so noise is gone.
 
@@ -37,17 +38,18 @@ class Cleaner:
         seen, behind, objects = cells.means(frame), cells.means(background), cells.touched(mask)
         brightness = cells.brightness(behind)
         texture = cells.texture(brightness)
-        detail = texture * (self._clear & ~cells.tiles_with(objects))
-        if (matched := match_focus(frame, background, layout, detail)) is not background:
+        trusted = self._clear & ~cells.tiles_with(objects)
+        if (matched := match_focus(frame, background, layout, texture * trusted)) is not background:
             background, behind = matched, cells.means(matched)
-        difference = seen - behind
+        contrast = _contrast_change(seen, behind, cells, trusted)
+        difference = seen - behind - contrast
         weights = self._regions.update(difference, objects)
         replaced = cells.tiles_with(weights)
         self._clear = clear = ~replaced
         if not replaced.any():
             return frame
         donors = self._donors.update(cells.tile_means(brightness), texture, clear)
-        light = _surrounding_light(difference, weights) * np.float32(layout.level)
+        light = (contrast + _surrounding_light(difference, weights)) * np.float32(layout.level)
 
         out, first = frame.copy(), 0
         limits = np.array([*storage_limits(layout.dtype), 0.5 * (layout.dtype.kind != "f")], "f")
@@ -60,6 +62,16 @@ class Cleaner:
             _paste(seen, behind, weights, own_light, tiles, donors, *sizes, limits, target)
             first += channels
         return out
+
+
+def _contrast_change(seen: Pixels, behind: Pixels, cells: Cells, trusted: Mask) -> Pixels:
+    """Return what one gain for the whole view adds to the background's cells."""
+    frame, plate = (np.atleast_3d(cells.tile_means(each))[trusted] for each in (seen, behind))
+    if not len(plate):
+        return np.zeros_like(behind)
+    centre = plate.mean(axis=0)
+    spread = np.vdot(plate - centre, plate - centre) + plate.size * LEAST_CONTRAST**2
+    return np.asarray((behind - centre) * (np.vdot(frame - plate, plate - centre) / spread))
 
 
 def _surrounding_light(difference: Pixels, weights: Pixels) -> Pixels:
@@ -98,7 +110,7 @@ def _paste(
     """
     side, channels = len(tile), len(pixel)
     length, last_row, last_column = side * channels, len(weights) - 1, weights.shape[1] - 1
-    grain, means = np.zeros((side, length), np.float32), np.empty(length, np.float32)
+    grain, means = np.zeros((side, 2 * length), np.float32), np.empty(length, np.float32)
     across = np.empty((2, side // cell + 2, length), np.float32)  # Weights, and light.
     for row, column in tiles:
         top, left, first_cell = row * side, column * length, row * side // cell - 1
@@ -113,9 +125,9 @@ def _paste(
             means[channel::channels] = means[channel::channels].sum() / side**2
         for y in range(side):
             for i in range(length):
-                grain[y, i] -= means[i]
+                grain[y, i] = grain[y, length + i] = grain[y, i] - means[i]  # Twice, for the roll.
                 spread += abs(grain[y, i])
-        limit = np.float32(GRAIN_LIMIT * spread / grain.size)
+        limit = np.float32(GRAIN_LIMIT * spread / (side * length))
 
         for x in range(side):
             place = max((column * side + x + 0.5) / cell - 0.5, 0)
@@ -137,11 +149,13 @@ def _paste(
             place = (y + 0.5) / cell + 0.5
             k, share = int(place), np.float32(place % 1)
             a, b, line = frame[top + y, left:], background[top + y, left:], out[top + y, left:]
+            down, along = (y + donors[row, column, 2]) % side, donors[row, column, 3] % side
+            borrowed = grain[down, along * channels :]
             for i in range(min(length, len(line))):
                 weight = across[0, k, i] + share * (across[0, k + 1, i] - across[0, k, i])
                 offset = across[1, k, i] + share * (across[1, k + 1, i] - across[1, k, i])
                 # Independent grain adds in squares, so the seam has as much of it as the rest.
                 amount = np.float32(GRAIN_GAIN) * np.sqrt(abs(weight * (one + one - weight)))
                 value = (one - weight) * np.float32(a[i]) + weight * (np.float32(b[i]) + offset)
-                value += amount * min(max(grain[y, i], -limit), limit)
+                value += amount * min(max(borrowed[i], -limit), limit)
                 line[i] = min(max(value + rounding, least), most)

@@ -22,16 +22,19 @@ class GrainDonors:
         self._shape, count = cells.tiles, cells.tiles[0] * cells.tiles[1]
         self._whole = np.zeros(cells.tiles, bool)
         self._whole[: cells.layout.height // TILE, : cells.layout.width // TILE] = True
-        self._draws = np.random.default_rng(0).random((count, CANDIDATES))
+        random = np.random.default_rng(0)
+        self._draws = random.random((count, CANDIDATES))
+        # Each tile rolls its donor's grain by its own amount, or a few donors would make a pattern.
+        self._rolls = random.integers(TILE, size=(*cells.tiles, 2))
         self._donors = np.zeros(count, np.intp)
         self._gaps = np.full(count, np.inf, np.float32)  # In brightness, when each was chosen.
 
     def update(self, brightness: Pixels, texture: Pixels, clear: Mask) -> Pixels:
-        """Return (rows, columns, 2): the row and column of each tile's donor, or -1 for none."""
+        """Return (rows, columns, 4): each tile's donor, or -1, and its roll; down and across."""
         brightness, texture = brightness.ravel(), texture.ravel()
         usable = (clear & self._whole).ravel()
         if not usable.any():
-            return np.full((*self._shape, 2), -1)
+            return np.full((*self._shape, 4), -1)
         drift = np.abs(brightness - brightness[self._donors] - self._gaps)
         needy = np.flatnonzero(~clear.ravel() & ~(usable[self._donors] & (drift < MOST_DRIFT)))
         ranked = np.flatnonzero(usable)[np.argsort(brightness[usable])]
@@ -41,4 +44,6 @@ class GrainDonors:
         drawn = ranked[(low + self._draws[needy] * (high - low)).astype(np.intp)]
         chosen = drawn[np.arange(len(needy)), texture[drawn].argmin(axis=1)]
         self._donors[needy], self._gaps[needy] = chosen, brightness[needy] - brightness[chosen]
-        return np.dstack(np.divmod(self._donors.reshape(self._shape), self._shape[1]))
+        return np.dstack(
+            [*np.divmod(self._donors.reshape(self._shape), self._shape[1]), self._rolls]
+        )

@@ -14,12 +14,12 @@ from rpca_video.output.clean.cells import Cells
 BLUR = 1.0  # Cells. It takes noise of 4 levels down to a third of a level.
 FAINTEST = 1.8  # Levels. A smaller change cannot be seen.
 # A change counts from these multiples of what is usual at its place: of the lasting difference
-# from the background, and of the step from frame to frame. That is four deviations of noise.
+# from the background, and of the step from frame to frame. Noise stays below the second.
 LASTING_MARGIN, FLICKER_MARGIN = 1.6, 4.0
 # The share by which what is usual may move in a frame. A passing shadow hardly raises it.
 LEARNING_RATE, FIRST_FRAMES = 0.02, 25
 # A shadow or a reflection that touches no object must be this many times as strong, in these cells.
-LONE_STRENGTH, LONE_CELLS = 2.0, 4
+LONE_STRENGTH, LONE_CELLS = 1.6, 4
 MEMORY = 6  # Frames for which a place counts as an object's, so that a gap in the mask is bridged.
 MARGIN, FEATHER = 1, 1  # Cells that are replaced whole around a region, and then less and less.
 _SAMPLED = slice(None, None, 3), slice(None, None, 3)  # The cells that give a median.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from rpca_video.errors import InputError
+from rpca_video.errors import InputError, OptionError
 from rpca_video.frames import Layout, Pixels
 from rpca_video.video.calibration import Calibration
 from rpca_video.video.colour import Colour
@@ -45,7 +45,7 @@ def choose_channel(name: object, channels: Mapping[int, T], channel: int | None)
         has = f"{len(channels)} channels" if channel is None else f"no channel {channel}"
         numbers = " or ".join(map(str, channels))
         remedy = "leave channel out" if len(channels) == 1 else f"choose channel {numbers}"
-        raise InputError(f"{name}: has {has}; {remedy}")
+        raise (InputError if channel is None else OptionError)(f"{name}: has {has}; {remedy}")
     return channels[channel]
 
 

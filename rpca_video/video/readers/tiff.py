@@ -17,7 +17,7 @@ from xml.etree import ElementTree
 import numpy as np
 from tifffile import PHOTOMETRIC, TiffFile, TiffPage
 
-from rpca_video.errors import InputError
+from rpca_video.errors import InputError, RpcaVideoError
 from rpca_video.frames import Pixels
 from rpca_video.video.calibration import Calibration
 from rpca_video.video.geometry import Orientation
@@ -55,7 +55,7 @@ def tiff_stack(path: Path, channel: int | None = None) -> Stack:
         except BaseException:
             tiff.close()
             raise
-    except InputError:
+    except RpcaVideoError:
         raise
     except _FAULTS as error:
         raise InputError(f"{path}: not a readable TIFF file; copy or export it again") from error

@@ -7,6 +7,7 @@ from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from rpca_video.compute.threads import batch_size
@@ -17,7 +18,7 @@ from rpca_video.video.levels import WHITE_16, ContrastStretch
 from rpca_video.video.source import Source
 from rpca_video.video.writers.files import NpySink, PngSink, Prepare, TiffSink, write_png
 from rpca_video.video.writers.movie import MovieSink, ffv1_sink, h264_sink, prores_sink
-from rpca_video.video.writers.writer import ArrayWriter, CutoutWriter, FileSink, Writer
+from rpca_video.video.writers.writer import ArrayWriter, FileSink, Writer
 
 _SUFFIXES = {"mp4": ".mp4", "mkv": ".mkv", "png": "", "tiff": ".tiff"}
 
@@ -52,19 +53,36 @@ def open_writer(
     return Writer(sink, 1 if source.live else batch_size(layout.width, layout.height))
 
 
-def open_cutout_writer(folder: Path, format: str, source: Source) -> CutoutWriter:
-    """Open RGBA images for "png" and "tiff", else a ProRes 4444 movie named cutout.mov."""
-    target = replace(_full_scale(source.layout), kind="rgb")
+def open_cutout_writer(folder: Path, format: str, source: Source) -> Writer:
+    """Open RGBA images for "png" and "tiff", else a ProRes 4444 movie named cutout.mov.
+
+    It takes (channels + 1, height, width) in the source's type: gray, RGB or, for the movie
+    only, Y, Cb and Cr; and then alpha, up to the type's greatest value or to 1.
+    """
+    layout = source.layout
+    target = replace(_full_scale(layout), kind="rgb")
+    opaque = 1.0 if layout.dtype.kind == "f" else np.iinfo(layout.dtype).max
+    alpha = replace(layout, kind="gray", black=0.0, white=opaque)
+
+    def rgba(planes: Pixels) -> Pixels:
+        colour = convert(cv2.merge(list(planes[:-1])), layout, target, source.colour)
+        opacity = convert(planes[-1], alpha, replace(target, kind="gray"), source.colour)
+        return np.asarray(cv2.merge([colour, opacity]))
+
     path = folder / ("cutout" + (_SUFFIXES[format] if format in ("png", "tiff") else ".mov"))
-    sink: FileSink
     with writing_to(path):
         if format == "png":
-            sink = PngSink(path, np.asarray)
-        elif format == "tiff":
-            sink = TiffSink(path, np.asarray, source.calibration)
-        else:
-            sink = prores_sink(path, source)
-    return CutoutWriter(sink, _converter(source, source.layout, target))
+            return Writer(PngSink(path, rgba))
+        if format == "tiff":
+            return Writer(TiffSink(path, rgba, source.calibration))
+        return Writer(prores_sink(path, source, rgba))
+
+
+def open_numbers_writer(folder: Path, name: str, source: Source) -> Writer:
+    """Open a TIFF stack that stores frames as they are given, with the source's calibration."""
+    path = folder / (name + _SUFFIXES["tiff"])
+    with writing_to(path):
+        return Writer(TiffSink(path, np.asarray, source.calibration))
 
 
 def open_array_writer(path: Path, frame_shape: tuple[int, ...]) -> ArrayWriter:

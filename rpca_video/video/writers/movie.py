@@ -11,13 +11,23 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 from av.codec.context import Flags
 
 from rpca_video.compute.threads import codec_threads
 from rpca_video.errors import OutputError
 from rpca_video.frames import UINT8, UINT16, Layout, Pixels
-from rpca_video.video.colour import LIMITED_LEVELS, RGB_MATRIX, Colour, convert, range_tag, reformat
+from rpca_video.video.colour import (
+    LIMITED_CHROMA_SPAN,
+    LIMITED_LEVELS,
+    NEUTRAL_CHROMA,
+    RGB_MATRIX,
+    Colour,
+    convert,
+    range_tag,
+    reformat,
+)
 from rpca_video.video.geometry import FieldMarker, FieldOrder
 from rpca_video.video.readers.container import file_url
 from rpca_video.video.readers.reader import MAX_SIDE
@@ -259,11 +269,14 @@ def ffv1_sink(path: Path, source: Source, layout: Layout, target: Layout) -> Mov
     return MovieSink(path, encoding, source, prepare)
 
 
-def prores_sink(path: Path, source: Source) -> MovieSink:
-    """ProRes 4444 from RGBA frames of 8 or 16 bits."""
+def prores_sink(path: Path, source: Source, to_rgba: Callable[[Pixels], Pixels]) -> MovieSink:
+    """ProRes 4444 from a matte's planes. Those of a "yuv420" source need no detour through RGB."""
     stored = "yuva444p10le"
 
-    def prepare(rgba: Pixels) -> av.VideoFrame:
+    def prepare(planes: Pixels) -> av.VideoFrame:
+        if source.layout.kind == "yuv420":
+            return _widened(planes, source.layout, stored)
+        rgba = to_rgba(planes)
         frame = _wrap(rgba, "rgba" if rgba.dtype == UINT8 else "rgba64le")
         return reformat(frame, stored, source.colour, full_range=False)
 
@@ -274,6 +287,20 @@ def prores_sink(path: Path, source: Source) -> MovieSink:
         codec, stored, width, height, source.colour, False, options, source.field_order
     )
     return MovieSink(path, encoding, source, prepare)
+
+
+def _widened(planes: Pixels, layout: Layout, pixel_format: str) -> av.VideoFrame:
+    """Return 8-bit Y, Cb, Cr and alpha as 10 bits of limited range."""
+    frame = av.VideoFrame(layout.width, layout.height, pixel_format)
+    black, white = LIMITED_LEVELS
+    luma = 4 * (white - black) / (layout.white - layout.black)
+    chroma = 4 * (1 if layout.black else LIMITED_CHROMA_SPAN / 255)
+    colours = 2 * [(chroma, NEUTRAL_CHROMA * (4 - chroma))]
+    scales = (luma, 4 * black - luma * layout.black), *colours, (1023 / 255, 0)
+    for plane, target, (gain, offset) in zip(planes, frame.planes, scales, strict=True):
+        rows = np.frombuffer(memoryview(target), "<u2").reshape(layout.height, -1)
+        cv2.addWeighted(plane, gain, plane, 0, offset, rows[:, : layout.width], cv2.CV_16U)
+    return frame
 
 
 def _colour(source: Source, layout: Layout) -> Colour:

@@ -12,11 +12,9 @@ from pathlib import Path
 from typing import Self
 
 import av
-import cv2
-import numpy as np
 
 from rpca_video.errors import writing_to
-from rpca_video.frames import Mask, Pixels
+from rpca_video.frames import Pixels
 
 _QUEUED_BATCHES = 3  # Enough to ride out an encoder's slow frames; 10 MB of 1080p planes.
 
@@ -112,23 +110,13 @@ class _QueuedWriter:
 
 class Writer(_QueuedWriter):
     def write(self, pixels: Pixels, time: Fraction) -> None:
-        self._submit(lambda: self._sink.put(pixels, time))
+        self.draw(lambda: pixels, time)
+
+    def draw(self, picture: Callable[[], Pixels], time: Fraction) -> None:
+        """Write a frame that is made on the writer's thread, after those before it."""
+        self._submit(lambda: self._sink.put(picture(), time))
 
 
 class ArrayWriter(_QueuedWriter):
     def write(self, frame: Pixels) -> None:
         self._submit(lambda: self._sink.put(frame, Fraction(0)))
-
-
-class CutoutWriter(_QueuedWriter):
-    def __init__(self, sink: FileSink, to_rgb: Callable[[Pixels], Pixels]) -> None:
-        super().__init__(sink)
-        self._to_rgb = to_rgb
-
-    def write(self, pixels: Pixels, mask: Mask, time: Fraction) -> None:
-        """Add a frame in the source's layout; it is opaque where `mask` is true."""
-        self._submit(lambda: self._sink.put(self._cut(pixels, mask), time))
-
-    def _cut(self, pixels: Pixels, mask: Mask) -> Pixels:
-        rgba = cv2.cvtColor(self._to_rgb(pixels), cv2.COLOR_RGB2RGBA)
-        return np.asarray(cv2.copyTo(rgba, mask.view(np.uint8), np.zeros_like(rgba)))
