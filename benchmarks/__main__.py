@@ -22,6 +22,8 @@ SECTIONS = [
     "cost",
     "stages",
     "moving",
+    "events",
+    "outputs",
     "stream",
     "projection",
     "missing",

@@ -21,7 +21,7 @@ from rpca_video.video.paths import frames_path
 
 T = TypeVar("T")
 Array = NDArray[Any]
-DATA_HELP = "holds bootstrap200.npy, clips/, sequences/ and hard/"
+DATA_HELP = "holds bootstrap200.npy, clips/, sequences/, hard/ and moving/"
 RATE = 30  # Frames a second of the clips that are made here.
 
 

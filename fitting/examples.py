@@ -44,6 +44,8 @@ FRAMES, CROPS = 7, 2  # From each clip, and from each of those frames.
 TROUBLE_CHANCE = 0.11  # Of each kind, so that most clips have one or two.
 RESTLESS = "sway", "water"  # These are the hardest, and twice as likely.
 MOVING_SHARE = 0.14
+TINY_SHARE = 0.2
+KNOWN_SHARE = 0.1  # Of the drawn clips: the empty scene is given.
 EARLY_SHARE = 0.2  # Of the clips: their model is an online one, of a few earlier frames.
 
 
@@ -128,6 +130,8 @@ def troubles(random: Generator, chance: float) -> list[str]:
 def drawn_clip(data: Path, random: Generator, half: str | None = None) -> Clip:
     """With a `half`, its scenes and its objects are drawn from too."""
     shape = int(random.integers(CROP, 190)), int(random.integers(CROP, 260))
+    if random.random() < TINY_SHARE:
+        shape = int(random.integers(24, 80)), int(random.integers(32, 100))
     frames, seed = int(random.integers(30, 150)), int(random.integers(2**32))
     kinds = troubles(random, TROUBLE_CHANCE)
     frames = min(frames, 50) if "pan" in kinds else frames
@@ -193,7 +197,9 @@ def learn(clip: Clip, random: Generator, rounds: int) -> list[Interval]:
         model = SceneModel.from_picture(grid, grid.reduce(frames[0]), frames[0])
     else:
         rounds *= random.random() < 0.8  # The first round's masks have only the mean.
-        sample = prepare(map(grid.reduce, frames))
+        empty = int(clip.labels is None and random.random() < KNOWN_SHARE)
+        frames += [clip.scene[0].background] * empty
+        sample = prepare(map(grid.reduce, frames), empty)
         model, _ = learn_scene(grid, sample, frames, SolverOptions(), rounds)
     return [] if clip.moving else [Interval(range(first, len(clip.scene)), model)]
 

@@ -15,7 +15,7 @@ from torch import nn
 from torch.nn import functional
 
 from fitting.examples import STEPS, UNSCORED
-from rpca_video.foreground.cues import CUES
+from rpca_video.foreground.cues import CUES, LARGEST
 from rpca_video.foreground.network import DECODER, ENCODER
 from rpca_video.foreground.statistics import CONTEXT
 
@@ -118,7 +118,8 @@ def main() -> None:
         ]
         features = batch[0].contiguous(memory_format=torch.channels_last) / STEPS
         features *= jitter(features.shape[1])
-        loss = loss_of(network(features, batch[1] / STEPS), batch[2])
+        inputs = (each.clamp_(-LARGEST, LARGEST) for each in (features, batch[1] / STEPS))
+        loss = loss_of(network(*inputs), batch[2])
         optimiser.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)

@@ -1,4 +1,4 @@
-"""Chooses, among all that a sample shows at each place, what is the background.
+"""The initial background: a weighted temporal mode, corrected by the boundary test.
 
 The longest-lasting appearance is often a person. So the samples vote with more weight where
 all around is calm, and vote again wherever boundaries show an object in the result.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+import cv2
 import numpy as np
 
 from rpca_video.background.grid import MIN_PICTURE_PIXELS, Image
@@ -15,7 +16,9 @@ from rpca_video.frames import Pixels
 
 UNCHANGED_ODDS = -10.0  # Far from any change.
 LONE_OUTLIER = 6.0  # Deviations of the noise, for a frame so small that each pixel stands alone.
-SENSITIVITY_ODDS = 2.0  # A sensitivity of s multiplies differences by s, and odds by this power.
+# A sensitivity multiplies a pixel's odds by a power of it, which is this many times its squared
+# change over noise, up to a clear change.
+SENSITIVITY_ODDS, CLEAR_CHANGE = 4.0, 1.6
 
 
 def cues_of(
@@ -25,9 +28,8 @@ def cues_of(
 
     `noise` is (2, height, width): the variance of luma, and of both chroma planes together.
     """
-    contrast = max(stats.contrast * fit.gain, stats.contrast / 4) / sensitivity
-    noise = noise if sensitivity == 1 else noise / np.float32(sensitivity**2)
-    window = changed_window(image, fit.in_view, noise, contrast)
+    contrast = max(stats.contrast * fit.gain, stats.contrast / 4)
+    window = changed_window(image, fit.in_view, noise, contrast / sensitivity)
     if window is None:
         return None
     image, background, noise = (
@@ -48,5 +50,8 @@ def score_pixels(
     odds = np.full(image.shape[1:], UNCHANGED_ODDS, np.float32)
     if found := cues_of(image, fit, noise, stats, sensitivity):
         window, cues = found
-        np.add(log_odds(cues), SENSITIVITY_ODDS * math.log(sensitivity), out=odds[window])
+        odds[window] = log_odds(cues)
+        if sensitivity != 1:
+            change = np.minimum(cv2.blur(cues.outline[0], (3, 3)), CLEAR_CHANGE)
+            odds[window] += SENSITIVITY_ODDS * math.log(sensitivity) * change**2
     return odds

@@ -33,6 +33,7 @@ CUES = (
     "brightness of the background",
 )
 OUTLINE_CUES, CUE_COUNT = 3, len(CUES)
+LARGEST = 4.5  # Of a cue. The network has seen few that are larger, and would guess.
 CONTRAST_STEPS = 8.0  # A cue's unit is the scene's contrast divided by this.
 # A pixel has changed if it differs by this many deviations, and by this share of the contrast.
 CHANGE_DEVIATIONS, CHANGE_SHARE = 3.5, 0.1
@@ -87,7 +88,8 @@ def measure_cues(
 @kernel
 def compress(value: np.float32) -> np.float32:
     """Keep small values and the sign, and take about the root of large ones."""
-    return np.float32(value / np.sqrt(np.float32(1) + abs(value)))
+    most = np.float32(LARGEST)
+    return np.float32(min(max(value / np.sqrt(np.float32(1) + abs(value)), -most), most))
 
 
 @kernel

@@ -24,6 +24,7 @@ WEIGHTS = Path(str(files("rpca_video.foreground") / "weights.npz"))
 # The layers' output channels. The encoder halves the size between its stages.
 ENCODER = (12,), (16,), (24, 24), (24,), (24, 24)
 DECODER = 24, 16, 12, 4
+MIN_SIDE = 34  # A smaller map is padded, or the coarsest stage would be nothing but border.
 BLOCK = 4  # Output channels that share each load of their input.
 CHUNK = 512  # Positions at a time, so that a block's sums stay in the first cache.
 
@@ -45,6 +46,10 @@ def log_odds(cues: Cues) -> Pixels:
     count = sum(map(len, ENCODER)) + len(DECODER)
     layers = (Layer(values[f"weights{n}"], values[f"biases{n}"]) for n in range(count))
     features = cues.pooled
+    if min(features.shape[1:]) < MIN_SIDE:
+        features = np.pad(
+            features, [(0, 0), *((0, max(MIN_SIDE - n, 0)) for n in features.shape[1:])]
+        )
     skips: list[Pixels] = []
     for stage in ENCODER:
         features = _max_pool(features) if skips else features

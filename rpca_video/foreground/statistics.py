@@ -17,7 +17,7 @@ from rpca_video.background.grid import Image
 from rpca_video.background.motion import Motion
 from rpca_video.compute.jit import kernel
 from rpca_video.compute.threads import map_rows
-from rpca_video.foreground.cues import CONTRAST_STEPS
+from rpca_video.foreground.cues import CONTRAST_STEPS, LARGEST
 from rpca_video.frames import Pixels
 
 CONTEXT = (
@@ -69,7 +69,7 @@ def _as_context(plane: Pixels, contrast: float) -> Pixels:
     even = cv2.copyMakeBorder(plane, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
     half = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     half *= 2 * CONTRAST_STEPS / contrast
-    return np.asarray(half / np.sqrt(1 + np.abs(half)))
+    return np.asarray(half / np.sqrt(1 + np.abs(half))).clip(-LARGEST, LARGEST)
 
 
 @kernel
@@ -85,7 +85,6 @@ def _sum_changes(
             peak, gain = peaks[i], light[i]
             for x in range(width):
                 peak = max(peak, np.int32(abs(seen[x] - kept[x])))
-            peaks[i] = peak
             for x in range(width):
                 mean[x] += abs(seen[x] - kept[x])
                 usual[x] += np.sqrt(abs(seen[x] - kept[x]))
@@ -96,4 +95,7 @@ def _sum_changes(
                 seen, kept, colour = images[i, channel, y], plate[channel, y], sums[5, y]
                 for x in range(width):
                     colour[x] += abs(seen[x] - kept[x])
+                for x in range(width):
+                    peak = max(peak, np.int32(np.float32(2) * abs(seen[x] - kept[x])))
+            peaks[i] = peak
     return peaks

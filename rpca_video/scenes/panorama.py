@@ -36,9 +36,10 @@ class Panorama:
         places, outline = [IDENTITY], corners(path.view)
         for last, index in pairwise(keys):
             *_, step = path.poses(range(last, index + 1))
-            similarity, _ = cv2.estimateAffinePartial2D(
-                project(step, outline), outline, ransacReprojThreshold=max(path.view)
-            )
+            # The two views must agree at their seam, which is halfway between their middles.
+            middle = outline.mean(axis=1, keepdims=True)
+            seam = (middle + project(np.linalg.inv(step), middle)) / 2 + (outline - middle) / 8
+            similarity, _ = cv2.estimateAffinePartial2D(project(step, seam), seam)
             places.append(places[-1] @ np.vstack([similarity, IDENTITY[2]]))
         outlines = np.concatenate([project(place, outline)[0] for place in places])
         size = np.ptp(outlines, axis=0) + 1
@@ -67,7 +68,7 @@ class Panorama:
         if self._pixels is None:
             self._pixels = _black(self._layout)
             wholes = self._layout.planes(self._pixels)
-            self._nearest = [np.zeros(plane.shape[:2], np.uint8) for plane in wholes]
+            self._nearest = [np.zeros(plane.shape[:2], np.uint16) for plane in wholes]
         planes = self._view.planes(view), self._layout.planes(self._pixels), self._nearest
         for plane, whole, nearest in zip(*planes, strict=True):
             shrink = enlargement(len(plane) / self._view.height)
@@ -83,9 +84,10 @@ class Panorama:
 
 
 def _nearness(plane: Image) -> Pixels:
-    """Return 255 in the middle of a view, falling to 1 at its edges."""
-    hill = np.sin(np.linspace(0, np.pi, 65))
-    return np.asarray(cv2.resize(np.uint8(1 + 254 * np.outer(hill, hill)), plane.shape[1::-1]))
+    """Return uint16 that falls with the squared distance from the middle, and is never 0."""
+    down, across = (np.linspace(-side, side, side, dtype="f") ** 2 for side in plane.shape[:2])
+    squares = down[:, None] + across
+    return np.asarray(65_000 - squares * (64_000 / squares.max()), np.uint16)
 
 
 def _black(layout: Layout) -> Pixels:

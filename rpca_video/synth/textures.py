@@ -39,6 +39,8 @@ def patch_of(random: Generator, shape: Shape, cover: float) -> Pixels:
 def random_colour(random: Generator) -> Pixels:
     """Most real surfaces are dull, and many are dark."""
     brightness = 255 * random.random() ** 1.3
+    if random.random() < 0.08:  # But paint and plastic can be vivid.
+        return np.asarray(random.uniform(0, 255, 3), np.float32)
     tint = random.normal(0, log_uniform(random, 0.02, 0.6), 3)
     return np.asarray(np.clip(brightness * (1 + tint), 0, 255), np.float32)
 
