@@ -38,8 +38,8 @@ def median_plate(frames: Array) -> Array:
 def median(frames: Array) -> Iterator[Array]:
     plate = median_plate(frames)
     for frame in frames:
-        same = cv2.inRange(cv2.absdiff(frame, plate), (0,) * 3, (MEDIAN_THRESHOLD,) * 3)
-        yield cv2.medianBlur(same, CLEANING) == 0
+        changed = np.atleast_3d(cv2.absdiff(frame, plate) > MEDIAN_THRESHOLD).any(axis=2)
+        yield cv2.medianBlur(changed.view(np.uint8), CLEANING) > 0
 
 
 def subsense() -> Any:
