@@ -2,10 +2,11 @@
 
 F-measure by the CDnet rules, pooled over the frames of a sequence that have a true mask, with one
 set of defaults for all. **The shipped weights were fitted on these sequences**, so the figures to
-expect of other footage are the held-out ones further down. The median thresholds at 30 levels; it, MOG2 and KNN get a 7×7 median
-filter. SuBSENSE is `pybgs`'s. On clips of under 400 frames and on those with a true plate, MOG2,
-KNN and SuBSENSE keep the better of a first and a second pass, while `online` has one causal pass.
-The gap is from `auto` to the best peer. A plate's bad pixels are more than 20 grey levels off.
+expect of other footage are the held-out ones further down. The median thresholds at 30 levels; it,
+MOG2 and KNN get a 7×7 median filter. SuBSENSE is `pybgs`'s. On clips of under 400 frames and on
+those with a true plate, MOG2, KNN and SuBSENSE keep the better of a first and a second pass, while
+`online` has one causal pass. The gap is from `auto` to the best peer. A plate's bad pixels are more
+than 20 grey levels off.
 """
 
 from __future__ import annotations

@@ -30,22 +30,25 @@ def compare(matrix: Array) -> list[str]:
     seconds = own()
     (low_rank, _), default = timed(lambda: rpca_pcp_ialm(matrix, lam, verbose=False))
     seconds += own()
-    _, loosened = timed(lambda: rpca_pcp_ialm(single, lam, tol=1e-5, verbose=False))
+    (rough, _), loosened = timed(lambda: rpca_pcp_ialm(single, lam, tol=1e-5, verbose=False))
     ours = np.median(seconds + own())
-    gap = objective(matrix, parts.low_rank) / objective(matrix, low_rank) - 1
+    gaps = (
+        objective(matrix, parts.low_rank) / objective(matrix, each) - 1
+        for each in (low_rank, rough)
+    )
     return [
         "×".join(map(str, matrix.shape)),
         f"{ours:.2f} s",
         f"{default:.1f} s ({default / ours:.1f}×)",
         f"{loosened:.1f} s ({loosened / ours:.1f}×)",
-        f"{gap:+.1e}",
+        " and ".join(f"{gap:+.1e}" for gap in gaps),
     ]
 
 
 def tables(data: Path) -> Iterator[Table]:
     yield Table(
         "ALM at its defaults against pyrpca, on the same float64 matrix",
-        ["Clip", "Size", "Ours", "pyrpca", "pyrpca, float32 at 1e-5", "Objective against pyrpca's"],
+        ["Clip", "Size", "Ours", "pyrpca", "pyrpca, float32 at 1e-5", "Objective against theirs"],
         [
             [name, *compare(as_matrix(frames).astype(np.float64))]
             for name, frames in small_clips(data).items()

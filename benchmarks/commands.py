@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from benchmarks.harness import timed
+from benchmarks.script import FULL_WIDTH
 
 
 class Cost(NamedTuple):
@@ -39,7 +40,7 @@ def separate(
     return Cost(seconds, json.loads(report)["peak_memory_mb"])
 
 
-def mog2_script(clip: Path) -> Cost:
+def mog2_script(clip: Path, width: int = FULL_WIDTH) -> Cost:
     with TemporaryDirectory() as scratch:
-        megabytes, seconds = run("benchmarks.script", clip, scratch)
+        megabytes, seconds = run("benchmarks.script", clip, scratch, width)
     return Cost(seconds, float(megabytes))

@@ -8,8 +8,8 @@ levels, encoded as a camera would: 4 Mbit/s, no B-frames, and a key frame every 
 scored by py-motmetrics within 10 pixels, against each object's centroid with what others hide of
 it. Each object is apart from the others when it is first seen.
 
-This needs `motmetrics`, and `dvr-scan` on the PATH. Install that in an environment of its own, as
-it brings another OpenCV.
+This needs `dvr-scan` on the PATH. Install that in an environment of its own, as it brings another
+OpenCV.
 """
 
 from __future__ import annotations

@@ -19,8 +19,8 @@ import tifffile
 import rpca_video as rv
 from benchmarks.commands import Cost, mog2_script, separate
 from benchmarks.harness import Table, in_scratch, load_frames, main, timed, write_resized
+from benchmarks.speed import BOTTLES
 
-CLIP = "clips/bottle-detection.mp4"
 LENGTHS = {
     (160, 120): (50, 2000, 20_000),
     (640, 360): (50, 300, 3000),
@@ -60,7 +60,7 @@ def sizes(data: Path, folder: Path) -> Table:
     rows = []
     for (width, height), counts in LENGTHS.items():
         for count in counts:
-            clip = write_resized(data / CLIP, folder / "clip.mp4", (width, height), count)
+            clip = write_resized(data / BOTTLES, folder / "clip.mp4", (width, height), count)
             fits = width * height * count * BYTES_PER_PIXEL < MOST_BYTES
             costs = cells(clip, "", {} if fits else None, mog2_script(clip))
             rows.append([f"{width}×{height}", f"{count:,}", *costs])
@@ -68,7 +68,7 @@ def sizes(data: Path, folder: Path) -> Table:
 
 
 def options(data: Path, folder: Path) -> Table:
-    clip = write_resized(data / CLIP, folder / "clip.mp4", SIZE, FRAMES)
+    clip = write_resized(data / BOTTLES, folder / "clip.mp4", SIZE, FRAMES)
     stack, peer = folder / "stack.tif", mog2_script(clip)
     tifffile.imwrite(stack, load_frames(clip, gray=True) * np.uint16(16))
     rows = [

@@ -22,9 +22,10 @@ import rpca_video as rv
 from benchmarks.commands import separate
 from benchmarks.composites import Shot, shoot
 from benchmarks.harness import Array, Table, in_scratch, load_frames, main, write_resized
+from benchmarks.speed import HD, PEOPLE
 from rpca_video import cli
 
-PEOPLE, HD, TIMED_FRAMES = "clips/one-by-one-person-detection.mp4", (1920, 1080), 300
+TIMED_FRAMES = 300
 CLEAR_PEAK = 1.3  # Of a correlation, over its second peak: OpenPIV's usual limit.
 MATTES = {
     "sharp": {},

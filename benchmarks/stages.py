@@ -1,11 +1,11 @@
 """Accuracy on footage that the weights have not seen, and what each stage is worth
 
 Every figure here is held out: a sequence is scored with weights that were fitted on drawn scenes
-and on the other half of the sequences, which are in `fitting/`. Both halves were
-looked at while the method was designed. The shipped weights have seen both. Sequences of over 600 frames are
-cut to every fourth frame. Each stage is changed alone; "samplings" draw each sample's frames at
-random, one from each even stretch of the clip. Each trouble of `synth` is laid over 150 evenly
-spaced frames of each of `sequences/`, with no figure added and a random camera.
+and on the other half of the sequences, which are in `fitting/`. Both halves were looked at while
+the method was designed. Sequences of over 600 frames are cut to every fourth frame. Each stage is
+changed alone; "samplings" draw each sample's frames at random, one from each even stretch of the
+clip. Each trouble of `synth` is laid over 150 evenly spaced frames of each of `sequences/`, with no
+figure added and a random camera.
 """
 
 from __future__ import annotations
@@ -95,7 +95,9 @@ def tables(data: Path) -> Iterator[Table]:
             rows.append([clip.name, *(f"{each:.3f}" for each in both[-1])])
             if group == "hard":
                 for name, change in STAGES.items():
-                    staged[name].append(both[-1][0] if change is nullcontext else score(clip, change))
+                    staged[name].append(
+                        both[-1][0] if change is nullcontext else score(clip, change)
+                    )
                 for number in range(SAMPLINGS):
                     sampled[number].append(score(clip, sampling(number)))
             else:

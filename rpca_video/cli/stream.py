@@ -124,7 +124,7 @@ def _describe(event: Event, ended: bool) -> str:
 
 @contextmanager
 def _stop_signals() -> Iterator[Callable[[], bool]]:
-    """Turn Ctrl-C and SIGTERM into a wish to stop, so that neither lands in the middle of a write.
+    """Turn Ctrl-C and SIGTERM into a request to stop, so that neither cuts a write short.
 
     The handler takes no lock: the thread that it interrupts might hold it. Once a stop has
     come the process is ending, so further signals are ignored to the last.

@@ -64,7 +64,7 @@ class PlayedFileClips(LiveClips):
 
     def __init__(self, folder: Path, settings: Settings, finished: Finished, path: Path) -> None:
         super().__init__(folder, settings, finished)
-        self._clips = FileClips(folder, path, settings.reading.fps, settings.output)
+        self._clips = FileClips(folder, path, settings.reading, settings.output)
 
     def note(self, event: Event, ended: bool) -> None:
         if ended:

@@ -99,7 +99,7 @@ class OfflineMethod(Method):
             regions = Regions.of(model.score(image, fit, options.sensitivity))
             return _Detection(frame, pixels, image, fit, regions)
 
-        def judged(detections: Iterable[_Detection]) -> Iterator[tuple[_Detection, Pixels]]:
+        def tracked(detections: Iterable[_Detection]) -> Iterator[tuple[_Detection, Pixels]]:
             for detection, tracker, age in with_later_frames(_marking_repeats(detections)):
                 yield detection, tracker.shifts(age)
 
@@ -109,7 +109,7 @@ class OfflineMethod(Method):
             scene = self._planner.scenes.at(frame.index)
             return Step(frame, *normaliser.restore(frame.pixels, *found), scene=scene)
 
-        return _in_batches(finish, judged(_in_batches(detect, frames, layout)), layout)
+        return _in_batches(finish, tracked(_in_batches(detect, frames, layout)), layout)
 
 
 class _Detection(NamedTuple):

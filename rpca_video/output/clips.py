@@ -13,7 +13,7 @@ import av
 
 from rpca_video.errors import writing_to
 from rpca_video.objects.events import Event
-from rpca_video.options import OutputOptions
+from rpca_video.options import OutputOptions, ReadOptions
 from rpca_video.video import Source, Writer, open_source, open_writer
 from rpca_video.video.readers.container import (
     as_fraction,
@@ -50,19 +50,22 @@ class Span(NamedTuple):
 class FileClips:
     """Cuts clips into a folder. They have the input's size and colours, whatever was separated."""
 
-    def __init__(self, folder: Path, path: Path, fps: float | None, options: OutputOptions) -> None:
+    def __init__(
+        self, folder: Path, path: Path, reading: ReadOptions, options: OutputOptions
+    ) -> None:
         self.finished: dict[str, Path] = {}
         self.warnings: list[str] = []
-        self._folder, self._path, self._fps, self._options = folder, path, fps, options
+        self._folder, self._path, self._reading, self._options = folder, path, reading, options
         with writing_to(folder):
             folder.mkdir()
 
     def cut(self, spans: Sequence[Span]) -> None:
         """Write spans that are in the order of their starts, and may overlap."""
         if spans:
-            source = open_source(self._path, fps=self._fps, planar=self._options.format == "mp4")
+            fps, planar = self._reading.fps, self._options.format == "mp4"
+            source = open_source(self._path, fps=fps, channel=self._reading.channel, planar=planar)
             # At another frame rate, the packets' times are not those of the events.
-            if self._fps or not (is_video_file(self._path) and self._copy(source, deque(spans))):
+            if fps or not (is_video_file(self._path) and self._copy(source, deque(spans))):
                 self._encode(source, deque(spans))
 
     def _copy(self, source: Source, spans: deque[Span]) -> bool:

@@ -109,14 +109,15 @@ def _fill(folder: Path, job: Job, progress: Progress) -> Json:
         from rpca_video.output.html.page import command_for, write_page  # Matplotlib is slow.
 
         command = command_for(report, job.folder.parent)
-        write_page(folder, report, summary, thumbnails, command, doubtful=bool(run.doubts(summary)))
+        doubtful = bool(run.method_warnings(summary))
+        write_page(folder, report, summary, thumbnails, command, doubtful=doubtful)
     return report
 
 
 def _cut_clips(folder: Path, job: Job, events: Sequence[Event]) -> list[str]:
     """Return the warnings. If a clip cannot be written, those before it outlive the result."""
     settings = job.settings
-    clips = FileClips(folder, frames_path(job.input), settings.reading.fps, settings.output)
+    clips = FileClips(folder, frames_path(job.input), settings.reading, settings.output)
     try:
         clips.cut([Span.of(event, settings.events.padding_seconds) for event in events])
     except OutputError as error:

@@ -107,7 +107,7 @@ class Run:
         summary = self._method.summary()
         return summary_in_rgb(summary, self._clip.source) if self._clip.rgb else summary
 
-    def doubts(self, summary: Summary) -> list[str]:
+    def method_warnings(self, summary: Summary) -> list[str]:
         """Return the warnings that the separation may have gone wrong."""
         crowding = diagnostics.crowding(self._energy.foreground_share, summary.warnings)
         return [*summary.warnings, *summary.solver.warnings, *crowding]
@@ -127,7 +127,7 @@ class Run:
             scenes = report.describe_scenes(self._segments, source.duration, source.frame_rate)
         warnings = [
             *source.warnings,
-            *self.doubts(summary),
+            *self.method_warnings(summary),
             *(missing.warnings if missing else ()),
             *written.warnings,
             *(live.warnings if live else ()),

@@ -121,7 +121,7 @@ def open_empty_scene(scene: Path | ArrayLike, clip_size: ClipSize, like: Source 
         still = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in COLOUR_CHANNELS)
         name, opener = "the background", partial(array_source, array[None] if still else array)
     source = opener(like=like)
-    if like is not None and like.levels_judged:
+    if like is not None and like.levels_estimated:
         _check_units(name, source)
     scale = clip_size.scale_for(name, Size.of(source.layout))
     return source if scale == 1 else opener(like=like, scale=scale)

@@ -59,7 +59,7 @@ class Source:
         self.live = live  # Its writers must keep up, and leave playable files at any moment.
         self.bit_depth = reader.bit_depth
         self.stored_dtype = reader.stored_dtype
-        self.levels_judged = _is_judged(reader)
+        self.levels_estimated = _has_estimated_levels(reader)
         self.frame_rate = as_rate(fps) if fps else reader.frame_rate
         self.time_base = 1 / self.frame_rate if fps else reader.time_base
         self.has_clock = bool(fps) or reader.has_clock
@@ -137,8 +137,8 @@ class Source:
         return lines
 
     def set_levels(self, black: float, white: float) -> None:
-        """Replace the judged black and white. The samples stay as they are."""
-        if _is_judged(self._reader):
+        """Replace the estimated black and white. The samples stay as they are."""
+        if _has_estimated_levels(self._reader):
             self._own = self.layout = replace(self.layout, black=black, white=white)
 
     def frames(self) -> Generator[Frame]:
@@ -194,7 +194,7 @@ class Source:
         return convert(pixels, layout, self.layout, self.colour)
 
 
-def _is_judged(reader: Reader) -> bool:
+def _has_estimated_levels(reader: Reader) -> bool:
     """Gray video of 9 to 14 bits is measured too, but shown and stored by its format's levels."""
     return reader.layout.measured and not 8 < reader.bit_depth < 16
 
@@ -205,8 +205,8 @@ def _levels_beside(own: Reader, other: Source) -> Layout:
     Judged apart, an empty scene could get a lower white than the clip that has things in it.
     """
     mine, theirs = own.layout, unpacked(other.layout)
-    same_type = other.levels_judged and mine.dtype == theirs.dtype
+    same_type = other.levels_estimated and mine.dtype == theirs.dtype
     plain_numbers = mine.dtype.kind == "f" and mine.white != 1
-    if _is_judged(own) and (same_type or plain_numbers):
+    if _has_estimated_levels(own) and (same_type or plain_numbers):
         return replace(mine, black=theirs.black, white=theirs.white)
     return mine

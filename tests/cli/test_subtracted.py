@@ -109,3 +109,11 @@ def test_a_channel_that_is_not_there_is_a_usage_error(command, name):
     assert done.code == 2
     assert "has no channel 3; choose channel 1 or 2" in done.err
     assert not Path("separated").exists()
+
+
+@pytest.mark.usefixtures("hyperstack")
+def test_an_event_s_clip_shows_its_own_channel(command):
+    options = "--channel", "2", "--write", "clips", "--format", "tiff"
+    assert command("events", "clip.tif", *options).code == 0
+    clip = tifffile.imread("separated/clip-channel2/clips/event-0001.tiff")
+    np.testing.assert_array_equal(clip, tifffile.imread("clip.tif")[:, 1])

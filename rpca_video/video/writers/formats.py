@@ -98,7 +98,9 @@ def write_still(path: Path, pixels: Pixels, source: Source) -> None:
     """
     layout = source.layout
     stretch = (
-        ContrastStretch(layout.black, layout.white, layout.dtype) if source.levels_judged else None
+        ContrastStretch(layout.black, layout.white, layout.dtype)
+        if source.levels_estimated
+        else None
     )
     with writing_to(path):
         write_png(path, convert(pixels, layout, _full_scale(layout), source.colour), stretch)
