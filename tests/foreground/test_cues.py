@@ -12,7 +12,7 @@ UNIT = cues.CONTRAST_STEPS / CONTRAST
 
 
 def compress(values):
-    return values / np.sqrt(1 + np.abs(values))
+    return (values / np.sqrt(1 + np.abs(values))).clip(-cues.LARGEST, cues.LARGEST)
 
 
 def halved(planes):
@@ -91,6 +91,7 @@ def test_each_plane_of_the_context():
         2 * np.abs(differences[:, 1:]).sum(axis=1).mean(axis=0),
     ]
     assert len(expected) == len(CONTEXT)
-    assert 45 < stats.contrast <= 50
+    peaks = np.abs(differences * [[[1]], [[2]], [[2]]]).max(axis=(1, 2, 3))
+    assert stats.contrast == pytest.approx(np.quantile(peaks, 0.75) / 2, abs=0.5)
     scaled = halved(np.array(expected)) * 2 * cues.CONTRAST_STEPS / stats.contrast
     np.testing.assert_allclose(stats.context, compress(scaled), atol=1e-4)

@@ -23,6 +23,7 @@ def reference(features, outline):
         )
 
     skips = []
+    features = np.pad(features, [(0, 0), *((0, max(32 - n, 0)) for n in features.shape[1:])])
     for stage in network.ENCODER:
         if skips:
             even = np.pad(features, [(0, 0), *((0, side % 2) for side in features.shape[1:])])
@@ -38,7 +39,7 @@ def reference(features, outline):
     return bias + (weights * outline).sum(axis=0)
 
 
-@pytest.mark.parametrize("shape", [(1, 300), (300, 1), (16, 16), (45, 67)])
+@pytest.mark.parametrize("shape", [(1, 300), (300, 1), (16, 16), (45, 67), (80, 131)])
 def test_the_kernels_are_a_u_net(shape):
     random = np.random.default_rng(0)
     features = random.random((len(CUES) + len(CONTEXT), *((side + 1) // 2 for side in shape)), "f")
