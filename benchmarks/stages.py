@@ -38,9 +38,9 @@ FITTING = Path(__file__).parents[1] / "fitting"
 Change = Callable[[], AbstractContextManager[object]]
 
 
-def pca(matrix: Array, method: str, options: SolverOptions) -> Decomposition:
+def pca(matrix: Array, method: str, options: SolverOptions, missing: Array | None) -> Decomposition:
     """All is low-rank, so the components are those of plain PCA."""
-    return replace(solve(matrix, method, options), low_rank=matrix)
+    return replace(solve(matrix, method, options, missing=missing), low_rank=matrix)
 
 
 def sampling(seed: int) -> Change:

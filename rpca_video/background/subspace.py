@@ -20,7 +20,7 @@ from rpca_video.compute.jit import brief_kernel, kernel
 from rpca_video.compute.regression import robust_fit
 from rpca_video.compute.statistics import principal_components
 from rpca_video.compute.threads import parallel_map
-from rpca_video.frames import PEDESTAL, Pixels
+from rpca_video.frames import PEDESTAL, Mask, Pixels
 from rpca_video.options import SolverOptions
 from rpca_video.solvers import Decomposition, solve
 
@@ -32,6 +32,8 @@ SAMPLES_PER_COMPONENT = 4  # With fewer, components would learn the objects by h
 LOCAL_FACTOR = 3.0  # A tile needs a stronger one, as it has fewer pixels to tell it from an object.
 TILES = 4, 3  # Along the view's longer side and its shorter one.
 RANGE_MARGIN = 0.5  # A component's weight may leave its learned range by this share of it.
+MOST_HIDDEN = 0.7  # The share of the samples beyond which a cell cannot be completed.
+IMPUTATIONS = 2  # Times that hidden pixels are replaced by the model's own values, and refitted.
 FILL_CELLS = 2.0  # Of a thumbnail, over which the light on a hidden place is averaged.
 
 
@@ -161,9 +163,15 @@ def learn_components(
     )
     if solver is None:
         return Components([], residuals, None)
-    coefficients, parts = _temporal_coefficients(thumbnails, solver, MIN_COMPONENT)
-    bases = _regress(residuals, [(0, 0, np.ones(hidden.shape[1:], np.float32), coefficients)])
+    gaps = _hidden_cells(hidden, thumbnails.shape)
+    coefficients, parts = _temporal_coefficients(thumbnails, solver, MIN_COMPONENT, gaps)
+    whole = [(0, 0, np.ones(hidden.shape[1:], np.float32), coefficients)]
+    bases = _regress(residuals, whole)
+    for _ in range(IMPUTATIONS if bases else 0):
+        residuals *= (hidden ^ 1)[:, None]
+        bases[0].images[...] += _regress(residuals, whole)[0].images
     if local and solver.rank is None and thumbnails[0, 0].size < hidden[0].size:
+        thumbnails = np.array(parts.restored.T).reshape(thumbnails.shape)
         thumbnails -= np.tensordot(coefficients @ coefficients.T, thumbnails, 1)
         tiles = []
         for top, left, window in _tiles(*hidden.shape[1:]):
@@ -180,14 +188,24 @@ def learn_components(
     return Components(bases, residuals, parts)
 
 
+def _hidden_cells(hidden: Pixels, shape: tuple[int, ...]) -> Mask:
+    """Return the thumbnails' missing entries. A cell that is seldom seen keeps its guess of 0."""
+    shares = [cv2.resize(each * 255, shape[:1:-1], interpolation=cv2.INTER_AREA) for each in hidden]
+    gaps = np.array(shares) > 127
+    gaps &= gaps.mean(axis=0) < MOST_HIDDEN
+    return np.broadcast_to(gaps[:, None], shape)
+
+
 def _temporal_coefficients(
-    thumbnails: Image, solver: SolverOptions, weakest: float
+    thumbnails: Image, solver: SolverOptions, weakest: float, gaps: Mask | None = None
 ) -> tuple[Pixels, Decomposition]:
     """Return the leading right singular vectors of PCP's low-rank part, (samples, components)."""
     count = len(thumbnails)
     matrix = thumbnails.reshape(count, -1).T
     lam = solver.lam or LAMBDA_FACTOR / max(matrix.shape) ** 0.5
-    parts = solve(matrix, "alm", SolverOptions(lam, None, solver.tol or TOLERANCE, solver.max_iter))
+    options = SolverOptions(lam, None, solver.tol or TOLERANCE, solver.max_iter)
+    missing = None if gaps is None else gaps.reshape(count, -1).T
+    parts = solve(matrix, "irpca", options, missing=missing)
     energies, vectors = principal_components(parts.low_rank.astype(np.float64).T)
     strong = int(np.count_nonzero(energies > weakest**2 * matrix.size / 3))
     rank = min(strong, count // SAMPLES_PER_COMPONENT) if solver.rank is None else solver.rank - 1

@@ -100,8 +100,11 @@ class OfflineMethod(Method):
             return _Detection(frame, pixels, image, fit, regions)
 
         def tracked(detections: Iterable[_Detection]) -> Iterator[tuple[_Detection, Pixels]]:
+            regions = None
             for detection, tracker, age in with_later_frames(_marking_repeats(detections)):
-                yield detection, tracker.shifts(age)
+                if detection.regions is not regions:
+                    regions, shifts = detection.regions, tracker.shifts(age)
+                yield detection, shifts
 
         def finish(verdict: tuple[_Detection, Pixels]) -> Step:
             (frame, pixels, _, fit, regions), shifts = verdict

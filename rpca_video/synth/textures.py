@@ -56,7 +56,27 @@ def random_picture(random: Generator, shape: Shape, photographs: Sequence[Pixels
         return np.asarray(cv2.resize(part.astype("f"), shape[::-1], interpolation=cv2.INTER_AREA))
 
     picture = np.full((*shape, 3), random_colour(random))
-    for _ in range(int(log_uniform(random, 1, 300)) - 1):
+    paint_shapes(random, picture, int(log_uniform(random, 1, 300)) - 1)
+    texture = sum(
+        log_uniform(random, 0.003, 0.12) * smooth_noise(random, shape, size)
+        for size in (1.5, 5, 40)
+    )
+    textured = picture * (1 + np.asarray(texture)[..., None])
+    return np.asarray(cv2.GaussianBlur(textured, (0, 0), random.uniform(0.3, 0.9)), "f")
+
+
+def gravelled(random: Generator, picture: Pixels) -> Pixels:
+    """Return the picture mixed with a ground as fine as its pixels, like gravel or grass."""
+    shape, share = (picture.shape[0], picture.shape[1]), random.uniform(0.3, 1)
+    stones = smooth_noise(random, shape, random.choice([1, 1, 1.5, 2.5]))[..., None]
+    ground = 40 + 0.6 * random_colour(random) + random.uniform(8, 45) * stones
+    return np.asarray(picture + share * (ground - picture), np.float32).clip(0, 255)
+
+
+def paint_shapes(random: Generator, picture: Pixels, count: int) -> None:
+    """Paint plain boxes and ellipses on the picture."""
+    shape = picture.shape[:2]
+    for _ in range(count):
         centre, size = random.random(2) * shape[::-1], max(shape) * log_uniform(random, 0.02, 0.6)
         sides = size, size * log_uniform(random, 0.03, 1)
         angle = random.choice([0, 90, random.uniform(0, 180)])
@@ -65,12 +85,3 @@ def random_picture(random: Generator, shape: Shape, photographs: Sequence[Pixels
             cv2.ellipse(picture, box, colour, cv2.FILLED)
         else:
             cv2.fillPoly(picture, [cv2.boxPoints(box).astype(np.int32)], colour)
-    texture = sum(
-        log_uniform(random, 0.003, 0.12) * smooth_noise(random, shape, size)
-        for size in (1.5, 5, 40)
-    )
-    textured = picture * (1 + np.asarray(texture)[..., None])
-    grain = random.choice([0, 0, 0, 0.05, 0.2]) * random.standard_normal((*shape, 1), np.float32)
-    return np.asarray(
-        cv2.GaussianBlur(textured, (0, 0), random.uniform(0.3, 0.9)) * (1 + grain), "f"
-    )

@@ -11,11 +11,19 @@ from numpy.random import Generator
 
 from rpca_video.frames import Mask, Pixels
 from rpca_video.synth.figures import KINDS, Figure, Sun
-from rpca_video.synth.textures import Shape, log_uniform, random_picture, smooth_noise
+from rpca_video.synth.textures import (
+    Shape,
+    gravelled,
+    log_uniform,
+    paint_shapes,
+    random_picture,
+    smooth_noise,
+)
 from rpca_video.synth.troubles import CONDITIONS, SCENERY, Effect, pan
 
 # Besides the troubles: what a microscope sees in place of figures.
 SPECIMENS = ("particles", "cells")
+GRAVEL_SHARE = 0.25
 
 
 class LabelledFrame(NamedTuple):
@@ -49,6 +57,9 @@ class TroubledScene:
         random = np.random.default_rng(seed)
         self._frames, self._seed, self._footage = frames, seed, footage
         self._still = random_picture(random, shape, photographs)
+        if random.random() < GRAVEL_SHARE:
+            self._still = gravelled(random, self._still)
+        paint_shapes(random, self._still, random.choice([0, 0, 2, 6]))  # Signs, doors, parked cars.
         self._scenery, self._conditions = (
             [make(random, shape, frames) for name, make in kind.items() if name in troubles]
             for kind in (SCENERY, CONDITIONS)

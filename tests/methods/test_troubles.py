@@ -60,7 +60,9 @@ def test_pcp_keeps_an_unmasked_object_out_of_the_components(monkeypatch):
 
     assert rank() == 0
     solve = subspace.solve
-    monkeypatch.setattr(subspace, "solve", lambda m, *rest: replace(solve(m, *rest), low_rank=m))
+    monkeypatch.setattr(
+        subspace, "solve", lambda m, *rest, **more: replace(solve(m, *rest, **more), low_rank=m)
+    )
     assert rank() == 1
 
 
