@@ -50,12 +50,13 @@ def transcode(clip: Path, folder: Path, separate: Callable[[Frames], Iterator[Pa
         av.open(folder / "foreground.mp4", "w") as second,
     ):
         video = source.streams.video[0]
-        video.thread_type = "AUTO"
+        decoder = video.codec_context
+        decoder.thread_type = "AUTO"
         streams = [
             out.add_stream("libx264", video.average_rate, ENCODER) for out in (first, second)
         ]
-        for stream in streams:
-            stream.width, stream.height, stream.thread_type = video.width, video.height, "AUTO"
+        for codec in (stream.codec_context for stream in streams):
+            codec.width, codec.height, codec.thread_type = decoder.width, decoder.height, "AUTO"
         for pair in separate(source.decode(video)):
             for stream, frame in zip(streams, pair, strict=True):
                 stream.container.mux(stream.encode(frame))

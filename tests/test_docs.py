@@ -59,3 +59,16 @@ def test_the_recipes_do_what_they_say(here, hopping, monkeypatch):
     assert names("plates") == ["back yard.png", "door.png"]
     assert len(names("masks/back yard/mask")) == 5
     assert read_report("shared/night/back yard")["input"]["frames"] == 5
+
+
+def test_the_guides_do_what_they_say(here, command):
+    for script in examples("guides.md", "sh"):
+        for line in script.replace("\\\n", "").splitlines():
+            assert command(*line.split()[1:]).code == 0
+    found = {}
+    exec("\n".join(examples("guides.md", "python")), found)
+
+    assert names("found/clip/clips") == ["event-0001.mp4"]
+    assert 2 < read_report("found/clip")["zones"][0]["seconds"] < 5
+    assert found["distance"] > 20
+    assert {"clean.mp4", "cutout.mov"} <= set(names("edited/clip"))

@@ -33,6 +33,8 @@ ROOM = 1.2  # A blob of this many times its area may hold a track, whatever its 
 SETTLED_SIGHTINGS = 3  # Before these, a track that runs into another was only a part of it.
 TOGETHER_RATIO = 4  # So was one that then stays for this many times as long as it was apart.
 
+# Things below the least area of an object are tracked too, or they would pass for fragments of one:
+TRACKED_SHARE, TRACKED_AREA = 1 / 32, 4  # down to this share of it, and to this many pixels.
 # A blob that no track takes belongs to one that is within this many of its sizes, if it lies
 # where the track was expected, as beyond a pole, or if it is a small share of it.
 FRAGMENT_GAP, FRAGMENT_SHARE = 0.4, 0.25
@@ -66,6 +68,7 @@ class Tracker:
         self.count = 0  # Of ids given.
         self._grid, self._period, self._must_move = grid, period, must_move
         self._min_area, self._min_duration = min_area, min_duration
+        self._least_blob = min(min_area, max(TRACKED_SHARE * min_area, TRACKED_AREA))
         self._slack = SLACK * math.hypot(grid.layout.width, grid.layout.height)
         self._lost: deque[Track] = deque(maxlen=MOST_LOST)
         self._frames = 0
@@ -83,7 +86,7 @@ class Tracker:
         self.tracks = [track for track in self.tracks if self._goes_on(track, time)]
         present = [track for track in self.tracks if not track.misses]
         for track in present:
-            if track.id is None and self._is_object(track):
+            if track.id is None and track.area >= self._min_area and self._is_object(track):
                 track.id = self._identify(track)
         return present
 
@@ -116,7 +119,7 @@ class Tracker:
         overlaps = np.array(
             [blobs.overlaps(each.blob, each.predict(time) - each.centre) for each in tracks]
         )
-        overlaps[:, [blob.area < self._min_area for blob in blobs.all]] = 0
+        overlaps[:, [blob.area < self._least_blob for blob in blobs.all]] = 0
         may_share = overlaps.max(axis=1) >= OVERLAP
         left_over = np.full((len(tracks), len(tracks)), np.inf)
         np.fill_diagonal(left_over, np.where(may_share, SHARING_COST, MISS_COST))
@@ -150,7 +153,7 @@ class Tracker:
         gates = column(
             [NEWCOMER_GATE if t.id is None and t.sightings > 1 else GATE for t in tracks]
         )
-        possible = ((distances < gates) | (overlaps >= OVERLAP)) & (areas >= self._min_area)
+        possible = ((distances < gates) | (overlaps >= OVERLAP)) & (areas >= self._least_blob)
         possible &= (tints < MOST_TINT) | (column([t.id or 0 for t in tracks]) == 0)
         return np.where(possible, costs, np.inf)
 
@@ -170,7 +173,9 @@ class Tracker:
         if track.shared > TOGETHER_RATIO * track.alone:
             return False
         large = track.area >= FRAGMENT_SHARE * other.area
-        return track.id is not None or (large and track.sightings >= SETTLED_SIGHTINGS)
+        if track.id is not None or (large and track.sightings >= SETTLED_SIGHTINGS):
+            return True
+        return track.area < self._min_area and self._is_object(track)
 
     def _adopt(
         self,
@@ -191,7 +196,7 @@ class Tracker:
                 hosts.append((gap, host))
         if hosts:
             parts[min(hosts)[1]].append(blob)
-        elif blob.area >= self._min_area:
+        elif blob.area >= self._least_blob:
             owners[index], parts[index] = [Track(blob, blobs.colours, time, self._frames)], [blob]
 
     def _note_siblings(self, time: float) -> None:

@@ -82,6 +82,13 @@ def test_a_lamp_a_flash_and_rain_are_no_objects():
     assert follow(100, (RED, flash), min_duration=0.4, min_size=SIDE**2 + 1)[0] == []
 
 
+def test_a_thing_below_the_least_size_is_no_part_of_the_object_that_it_passes():
+    corners = np.mgrid[:48:SIDE, :48:SIDE].reshape(2, -1).T.tolist()
+    lorry = [(RED, lambda n, x=x, y=y: (10 + x + n, 10 + y)) for x, y in corners]
+    rows, _ = follow(80, *lorry, (BLUE, lambda n: (180 - 2 * n, 62)), min_size=1000)
+    assert [(row.id, row.area) for row in rows] == [(1, 48 * 48)] * 80
+
+
 @pytest.mark.parametrize(("gap", "expected"), [(1, [(1, 25), (51, 75)]), (1.04, [(1, 75)])])
 def test_only_a_shorter_pause_than_the_gap_joins_events(gap, expected):
     path = (RED, lambda n: n % 50 < 25 and (10 + 4 * (n % 50), 10 + n // 50 * 60))
