@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import repeat
 
+import cv2
 import numpy as np
 
 from rpca_video.compute.sampling import take_sample
@@ -103,11 +104,10 @@ class MissingPixels:
         self._unseen &= False if missing is None else missing
 
     def _compare(self, original: Frame, restored: Pixels) -> None:
-        error = np.subtract(restored, original.pixels, dtype=np.float64)
-        if original.missing is not None:
-            error[original.missing] = 0
-        self._error += float(np.square(error).sum())
-        self._power += float(np.square(original.pixels, dtype=np.float64).sum())
+        known = None if original.missing is None else (~original.missing).view(np.uint8)
+        pixels = original.pixels.astype(restored.dtype, copy=False)
+        self._error += cv2.norm(restored, pixels, cv2.NORM_L2SQR, known)
+        self._power += cv2.norm(pixels, cv2.NORM_L2SQR)
 
 
 def _unknown_as_nan(frame: Frame) -> Pixels:
@@ -123,4 +123,7 @@ def _completed(step: Step) -> Pixels:
     if missing is None:
         return pixels
     guess = step.background if step.restored is None else step.restored
-    return np.where(missing if pixels.ndim == 2 else missing[..., None], guess, pixels)
+    dtype = np.result_type(guess, pixels)
+    completed = pixels.astype(dtype)
+    cv2.copyTo(guess.astype(dtype, copy=False), missing.view(np.uint8), completed)
+    return completed

@@ -50,8 +50,13 @@ def first_guess(pixels: Pixels, missing: Mask, plate: Pixels, layout: Layout) ->
     return plain
 
 
-def inpaint(guess: Pixels, missing: Mask, guides: Sequence[Guide], layout: Layout) -> Pixels:
-    """Return a float32 copy of a frame, with better values than `guess` at its missing pixels."""
+def inpaint(
+    guess: Pixels, missing: Mask, guides: Sequence[Guide], layout: Layout, *, rough: bool = False
+) -> Pixels:
+    """Return a float32 copy of a frame, with better values than `guess` at its missing pixels.
+
+    A `rough` filling, which another will refine, improves brightness alone and in half the steps.
+    """
     restored = guess.astype(np.float32)
     low, high = storage_limits(layout.dtype)
     for rows, columns in product(_spans(layout.height), _spans(layout.width)):
@@ -62,7 +67,7 @@ def inpaint(guess: Pixels, missing: Mask, guides: Sequence[Guide], layout: Layou
             Guide(pixels[wide], strength, None if guessed is None else guessed[wide])
             for pixels, strength, guessed in guides
         ]
-        tile = _inpaint_tile(guess[wide], missing[wide], cropped, layout)
+        tile = _inpaint_tile(guess[wide], missing[wide], cropped, layout, rough)
         copy_where(restored[core], tile[inside].clip(low, high), missing[core])
     return restored
 
@@ -74,7 +79,9 @@ def _spans(length: int) -> Iterator[tuple[slice, slice, slice]]:
         yield slice(start, stop), slice(first, stop + MARGIN), slice(start - first, stop - first)
 
 
-def _inpaint_tile(guess: Pixels, missing: Mask, guides: Sequence[Guide], layout: Layout) -> Pixels:
+def _inpaint_tile(
+    guess: Pixels, missing: Mask, guides: Sequence[Guide], layout: Layout, rough: bool
+) -> Pixels:
     level = layout.level
     planes = _to_planes(guess, level)
     pictures = [_to_planes(guide.pixels, level) for guide in guides]
@@ -85,9 +92,9 @@ def _inpaint_tile(guess: Pixels, missing: Mask, guides: Sequence[Guide], layout:
     ]
     penalty = QuadraticPenalty([estimator.smoothness(), *weights], missing)
     steps = HOLE_STEPS if cv2.erode(missing.view(np.uint8), square(HOLE_SIDE)).any() else STEPS
-    for index, plane in enumerate(planes):
+    for index, plane in enumerate(planes[:1] if rough else planes):
         flat_and_guides: list[Pixels | float] = [0.0, *(picture[index] for picture in pictures)]
-        penalty.minimise(plane, flat_and_guides, COLOUR_STEPS if index else steps)
+        penalty.minimise(plane, flat_and_guides, COLOUR_STEPS if index else steps // (1 + rough))
     if len(planes) == 1:
         return planes[0] * level
     return np.asarray(cv2.transform(cv2.merge(planes), FROM_OPPONENTS * level))

@@ -45,7 +45,9 @@ def restore_offline(
             if frame.missing is None:
                 return frame.pixels
             guess = first_guess(frame.pixels, frame.missing, plate, layout)
-            return inpaint(guess, frame.missing, [Guide(plate, weights.BACKGROUND)], layout)
+            return inpaint(
+                guess, frame.missing, [Guide(plate, weights.BACKGROUND)], layout, rough=True
+            )
 
         return _separate_filled(shown, separate, fill)
 
