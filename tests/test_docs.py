@@ -47,7 +47,7 @@ def test_the_recipes_do_what_they_say(here, hopping, monkeypatch):
     write_video("recordings/night/back yard.mp4", hopping.background[None].repeat(5, axis=0))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
 
-    for script in examples("usage.md", "sh", "Recipes"):
+    for script in examples("batches.md", "sh", "Recipes"):
         shell = ["bash", "-euo", "pipefail", "-c", script]
         done = subprocess.run(shell, capture_output=True, text=True, timeout=600)
         assert done.returncode == 0, script + done.stderr
