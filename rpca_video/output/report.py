@@ -148,7 +148,7 @@ NOTHING_WRITTEN = Written((), {"codec": None, "preset": None, "crf": None})
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """The fields are the keys of report.json; docs/usage.md describes them."""
+    """The fields are the keys of report.json; docs/reports.md describes them."""
 
     format_version: int = FORMAT_VERSION
     version: str
