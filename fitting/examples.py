@@ -222,7 +222,7 @@ def crops(
         found = cues_of(image, fit, model.background.noise_of(fit), model.foreground)
         if found is None:
             continue
-        labels, (outline, pooled) = labels[found[0]], found[1]
+        labels, (outline, pooled, _) = labels[found[0]], found[1]
         for _ in range(CROPS):
             alarm = (labels == 0) * outline[1].astype(float) ** 4
             odds = (labels == 1, alarm, 0 * alarm)[random.choice(3, p=(0.45, 0.45, 0.1))] + 1e-9

@@ -37,6 +37,7 @@ LARGEST = 4.5  # Of a cue. The network has seen few that are larger, and would g
 CONTRAST_STEPS = 8.0  # A cue's unit is the scene's contrast divided by this.
 # A pixel has changed if it differs by this many deviations, and by this share of the contrast.
 CHANGE_DEVIATIONS, CHANGE_SHARE = 3.5, 0.1
+VIVID_LEVELS, VIVID_DEVIATIONS, VIVID_WEIGHT = 30.0, 8.0, 5.0
 CELL = 32  # Pixels across the network's coarsest cell. A window has whole cells, and one to spare.
 
 Window = tuple[slice, slice]
@@ -45,6 +46,7 @@ Window = tuple[slice, slice]
 class Cues(NamedTuple):
     outline: Pixels  # (OUTLINE_CUES, height, width)
     pooled: Pixels  # All cues and then the context, at half size, with a border of zeros.
+    prior: Pixels  # Added to the network's weight on the last outline cue, at half size.
 
 
 def changed_window(image: Image, background: Image, noise: Image, contrast: float) -> Window | None:
@@ -82,7 +84,19 @@ def measure_cues(
     pooled = np.zeros((CUE_COUNT + len(context), rows + 2, columns + 2), np.float32)
     pooled[CUE_COUNT:, 1:-1, 1:-1] = context
     _measure(image, background, noise, np.float32(CONTRAST_STEPS / contrast), outline, pooled)
-    return Cues(outline, pooled)
+    return Cues(outline, pooled, _vividness(pooled, contrast))
+
+
+def _vividness(pooled: Pixels, contrast: float) -> Pixels:
+    """Return a weight for a change of hue that neither light nor the place's noise could make.
+
+    The network has seen few of those, and on a bold texture it takes them for sway.
+    """
+    tint, deviations, ratio = (pooled[row, 1:-1, 1:-1] for row in (2, 3, 6))
+    least = compress(np.float32(2 * CONTRAST_STEPS * VIVID_LEVELS / contrast))
+    tint = tint - cv2.max(ratio, 0)  # What brightens until it is white loses its hue.
+    excess = cv2.min(tint - least, deviations - compress(np.float32(VIVID_DEVIATIONS / 2)))
+    return np.asarray(VIVID_WEIGHT * cv2.max(excess, 0))
 
 
 @kernel

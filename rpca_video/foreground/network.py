@@ -57,7 +57,9 @@ def log_odds(cues: Cues) -> Pixels:
         features = np.pad(
             features, [(0, 0), *((0, max(MIN_SIDE - n, 0)) for n in features.shape[1:])]
         )
-    return _weigh_outline(_u_net(features, *_layers(WEIGHTS)), cues.outline)
+    maps = _u_net(features, *_layers(WEIGHTS))
+    maps[-1, 1 : 1 + len(cues.prior), 1 : 1 + cues.prior.shape[1]] += cues.prior
+    return _weigh_outline(maps, cues.outline)
 
 
 @kernel

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from itertools import compress
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from rpca_video.background.grid import Image
@@ -21,9 +20,10 @@ WHOLE_FRAMES = 3  # The newest samples keep their frames, whose detail renews th
 
 SETTLING = 6  # Frames that a change must last: a fifth of a second, to let exposure settle.
 SUDDEN = 0.1  # The share of the view that no object covers from one frame to the third after.
-LOST = 0.8  # With this share in the foreground, the model is wrong however it came about.
+LOST = 0.8  # With this share changed, the model is wrong however it came about.
 STILL = 0.8  # A changed view then holds still in this share of the changed area,
 STILL_LEVELS = 12.0  # to within this many levels. A passing lorry does not.
+MISFIT, LEAST_MISFIT = 4.0, 5.0  # Deviations of the noise, and levels.
 DISPLACED = 0.005  # Of the view. Less than that is left to the alignment of shake.
 LAMP = 1.2  # A step in gain that calls for a refresh, although the model has followed it.
 
@@ -75,6 +75,7 @@ class Window:
 class _FrameState(NamedTuple):
     luma: Pixels
     mask: Pixels
+    changed: Pixels  # Like `luma`, at every other row and column.
     share: float
     gain: float
 
@@ -85,9 +86,13 @@ class ChangeDetector:
     def __init__(self) -> None:
         self._past: deque[_FrameState] = deque(maxlen=SETTLING + 3)
 
-    def watch(self, image: Image, fit: Fit, mask: Pixels) -> None:
-        share = cv2.countNonZero(mask) / mask.size
-        self._past.append(_FrameState(image[0], mask, share, fit.gain))
+    def watch(self, image: Image, fit: Fit, mask: Pixels, noise: Image) -> None:
+        """What misfits counts as changed too, since a new view looks like no object."""
+        luma, kept, variance = (each[0, ::2, ::2] for each in (image, fit.in_view, noise))
+        misfits = np.square(luma - kept) > MISFIT**2 * variance + LEAST_MISFIT**2
+        changed = misfits | mask[::2, ::2].view(np.bool_)
+        share = np.count_nonzero(changed) / changed.size
+        self._past.append(_FrameState(luma, mask, changed, share, fit.gain))
 
     def new_view(self) -> Pixels | None:
         """If the model no longer holds, return the mask of what is still taken for objects."""
@@ -97,8 +102,7 @@ class ChangeDetector:
         now = since[-1]
         least = min(state.share for state in since)
         if least > min(before.share + SUDDEN, LOST):
-            changed = now.mask > 0
-            if np.mean(np.abs(now.luma - since[1].luma)[changed] < STILL_LEVELS) > STILL:
+            if np.mean(np.abs(now.luma - since[1].luma)[now.changed] < STILL_LEVELS) > STILL:
                 return (
                     now.mask & before.mask if before.share < LOST / 2 else np.zeros_like(now.mask)
                 )

@@ -134,17 +134,20 @@ def learn_scene(
     solver: SolverOptions,
     rounds: int,
     earlier: Upsampler | None = None,
+    sensitivity: float = 1.0,
 ) -> tuple[SceneModel, FitResult]:
     """Alternate between the sample's background and its masks.
 
-    `frames` are the sample's full-size frames, as far as they were kept.
+    `frames` are the sample's full-size frames, as far as they were kept. A high `sensitivity`
+    keeps faint things out of the background; a low one does not let others in.
     """
     # What always hides a known background is no restless place.
     usual = median(sample.images) if sample.empty else sample.initial.plate
     stats = ForegroundStats.of(sample.images, usual, sample.gains)
     result = fit_background(sample, sample.differing, None)
     for left in range(rounds, 0, -1):
-        find = partial(_find_objects, sample, result, stats.with_noise(result.model.noise[0]))
+        noisy = stats.with_noise(result.model.noise[0])
+        find = partial(_find_objects, sample, result, noisy, sensitivity)
         masks = np.array(parallel_map(find, range(len(sample.images))))
         result = fit_background(sample, masks, solver, local=left == 1)
     views = zip(sample.of_images(frames), sample.motions, result.visible, strict=True)
@@ -158,9 +161,13 @@ def learn_scene(
 
 
 def _find_objects(
-    sample: PreparedSample, result: FitResult, stats: ForegroundStats, index: int
+    sample: PreparedSample,
+    result: FitResult,
+    stats: ForegroundStats,
+    sensitivity: float,
+    index: int,
 ) -> Pixels:
     background = result.subspace.of_sample(index)
     fit = Fit(background, background)
-    odds = score_pixels(sample.images[index], fit, result.model.noise, stats)
+    odds = score_pixels(sample.images[index], fit, result.model.noise, stats, max(sensitivity, 1))
     return np.asarray(odds > SUSPECT_ODDS).view(np.uint8)

@@ -167,7 +167,7 @@ class OnlineModel:
         background, mask = self._scene.upsample(pixels, fit, small, self._mask_options)
         self._number += 1
         if not self._projects:  # The paper's method only refreshes on schedule.
-            self._changes.watch(image, fit, small)
+            self._changes.watch(image, fit, small, self._scene.background.noise)
         objects = self._changes.new_view()
         if objects is not None:
             self._start_over(pixels, fit, objects)
@@ -249,7 +249,9 @@ def _learn(
 ) -> tuple[SceneModel, Decomposition]:
     prepared = prepare([sample.image for sample in samples], empty, canvas)
     frames = [sample.pixels for sample in samples]
-    model, result = learn_scene(grid, prepared, frames, options.solver, ROUNDS, earlier)
+    model, result = learn_scene(
+        grid, prepared, frames, options.solver, ROUNDS, earlier, options.sensitivity
+    )
     assert result.decomposition is not None
     return model, result.decomposition
 

@@ -204,7 +204,8 @@ class Planner:
     ) -> tuple[SceneModel, FitResult]:
         """`earlier` lends its detail to the places that no frame shows."""
         upsampler = earlier.upsampler if earlier else None
-        model, result = learn_scene(grid, sample, frames, self._options.solver, ROUNDS, upsampler)
+        solver, sensitivity = self._options.solver, self._options.sensitivity
+        model, result = learn_scene(grid, sample, frames, solver, ROUNDS, upsampler, sensitivity)
         if result.decomposition:
             self._solver = self._solver.including(result.decomposition, result.subspace.rank)
         return model, result

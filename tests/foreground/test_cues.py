@@ -68,7 +68,7 @@ def test_each_cue(shape):
     noise = 1 + 50 * random.random((2, *shape), "f")
     expected = reference(image, background, noise)
     context = np.float32(halved(noise))
-    outline, pooled = cues.measure_cues(image, background, noise, CONTRAST, context)
+    outline, pooled, _ = cues.measure_cues(image, background, noise, CONTRAST, context)
     assert len(expected) == len(cues.CUES)
     np.testing.assert_allclose(outline, expected[: cues.OUTLINE_CUES], atol=1e-4)
     bordered = np.pad(np.vstack([halved(expected), context]), [(0, 0), (1, 1), (1, 1)])

@@ -8,7 +8,7 @@ from rpca_video.foreground.cues import CUES, OUTLINE_CUES, Cues
 from rpca_video.foreground.statistics import CONTEXT
 
 
-def reference(features, outline):
+def reference(features, outline, prior):
     values, numbers = network.fitted(), iter(range(99))
 
     def convolve(maps):
@@ -34,6 +34,7 @@ def reference(features, outline):
     for skip in skips[-2::-1]:
         enlarged = features.repeat(2, 1).repeat(2, 2)[:, : skip.shape[1], : skip.shape[2]]
         features = convolve(skip + enlarged).clip(-np.inf if skip is skips[0] else 0)
+    features[-1, : len(prior), : prior.shape[1]] += prior
     _, height, width = outline.shape
     bias, *weights = (cv2.resize(each, None, fx=2, fy=2)[:height, :width] for each in features)
     return bias + (weights * outline).sum(axis=0)
@@ -44,5 +45,6 @@ def test_the_kernels_are_a_u_net(shape):
     random = np.random.default_rng(0)
     features = random.random((len(CUES) + len(CONTEXT), *((side + 1) // 2 for side in shape)), "f")
     outline = random.random((OUTLINE_CUES, *shape), "f")
-    odds = network.log_odds(Cues(outline, np.pad(features, [(0, 0), (1, 1), (1, 1)])))
-    np.testing.assert_allclose(odds, reference(features, outline), atol=2e-3)
+    prior = random.random(features.shape[1:], "f")
+    odds = network.log_odds(Cues(outline, np.pad(features, [(0, 0), (1, 1), (1, 1)]), prior))
+    np.testing.assert_allclose(odds, reference(features, outline, prior), atol=2e-3)
