@@ -34,7 +34,8 @@ PROBES = 9  # Samples for a first look at shake and light.
 
 def repeats(image: Image, other: Image) -> bool:
     """Tell whether two images are one exposure, as from a frozen or frame-doubled video."""
-    return bool(cv2.norm(image[0], other[0], cv2.NORM_INF) < 1)
+    looks = np.s_[0, ::8], np.s_[0]  # A few rows settle it for most.
+    return all(cv2.norm(image[rows], other[rows], cv2.NORM_INF) < 1 for rows in looks)
 
 
 def length_scale(image: Image) -> float:

@@ -101,12 +101,11 @@ class ChangeDetector:
         before, _, _, *since = self._past
         now = since[-1]
         least = min(state.share for state in since)
-        if least > min(before.share + SUDDEN, LOST):
-            if np.mean(np.abs(now.luma - since[1].luma)[now.changed] < STILL_LEVELS) > STILL:
-                return (
-                    now.mask & before.mask if before.share < LOST / 2 else np.zeros_like(now.mask)
-                )
-        return None
+        if least <= min(before.share + SUDDEN, LOST):
+            return None
+        if np.mean(np.abs(now.luma - since[1].luma)[now.changed] < STILL_LEVELS) <= STILL:
+            return None
+        return now.mask & before.mask if before.share < LOST / 2 else np.zeros_like(now.mask)
 
     def new_illumination(self) -> bool:
         """Tell whether the light stepped a moment ago."""
