@@ -120,8 +120,8 @@ def cutouts(data: Path, half: str) -> list[Array]:
 
 
 def troubles(random: Generator, chance: float) -> list[str]:
-    if random.random() < chance * 0.9:
-        return [str(random.choice(SPECIMENS, p=(0.55, 0.45))), "exposure"]
+    if random.random() < chance * 1.5:
+        return [str(random.choice(SPECIMENS, p=(0.7, 0.3))), "exposure"]
     if random.random() < MOVING_SHARE:
         return ["pan", *(name for name in ("exposure", "focus") if random.random() < 0.3)]
     return [name for name in TROUBLES if random.random() < chance * (1 + (name in RESTLESS))]

@@ -51,9 +51,10 @@ def _is_blur(image: Image, plate: Image, outline: Pixels) -> bool:
     left, top, width, height = cv2.boundingRect(outline)
     rows = slice(max(top - RIM, 0), top + height + RIM)
     columns = slice(max(left - RIM, 0), left + width + RIM)
-    change = image[0, rows, columns] - plate[0, rows, columns]
-    net = cv2.blur(change, (2 * RIM + 1,) * 2)
-    return bool(cv2.norm(net, cv2.NORM_L1) < MIN_NET_CHANGE * cv2.norm(change, cv2.NORM_L1))
+    change = image[:, rows, columns] - plate[:, rows, columns]
+    nets = (cv2.norm(cv2.blur(plane, (2 * RIM + 1,) * 2), cv2.NORM_L1) for plane in change)
+    gross = cv2.norm(change[0], cv2.NORM_L1)
+    return bool(next(nets) < MIN_NET_CHANGE * gross and sum(nets) < gross)
 
 
 def score_boundaries(image: Image, plate: Image, regions: Pixels) -> list[Boundary]:
@@ -132,11 +133,11 @@ def _compare_steps(
                 weight = CHROMA_WEIGHT if c else 1.0
                 seen += weight * abs(image[c, in_y, in_x] - image[c, out_y, out_x])
                 kept += weight * abs(plate[c, in_y, in_x] - plate[c, out_y, out_x])
+                out[i, 3] += weight * abs(plate[c, out_y, out_x] - plate[c, far_y, far_x])
+            out[i, 2] += kept
             kept *= abs(image[0, out_y, out_x]) + PEDESTAL
             kept /= abs(plate[0, out_y, out_x]) + PEDESTAL
             out[i, 1] += PIXEL_PRIOR
-            out[i, 2] += abs(plate[0, in_y, in_x] - plate[0, out_y, out_x])
-            out[i, 3] += abs(plate[0, out_y, out_x] - plate[0, far_y, far_x])
             if abs(kept - seen) > SHARP * abs(image[0, in_y, in_x] - plate[0, in_y, in_x]):
                 score = (kept - seen) / (kept + seen + FAINT_STEP)
                 out[i, 0] += score

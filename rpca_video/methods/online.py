@@ -25,7 +25,7 @@ from rpca_video.compute.threads import BackgroundCall
 from rpca_video.foreground.statistics import ForegroundStats
 from rpca_video.foreground.tracks import Regions, Tracker
 from rpca_video.frames import FLOAT32, Frame, Mask, Pixels
-from rpca_video.methods.history import DISPLACED, ChangeDetector, Sample, Window
+from rpca_video.methods.history import DISPLACED, SETTLING, ChangeDetector, Sample, Window
 from rpca_video.methods.method import Method
 from rpca_video.methods.model import MaskOptions, SceneModel, learn_scene
 from rpca_video.methods.sampling import empty_frames
@@ -166,7 +166,8 @@ class OnlineModel:
         self._last = None if self._tiny else (image, fit, small)
         background, mask = self._scene.upsample(pixels, fit, small, self._mask_options)
         self._number += 1
-        if not self._projects:  # The paper's method only refreshes on schedule.
+        # The paper's method only refreshes on schedule. A first model fits its own frame too well.
+        if not self._projects and self._number > self._began + SETTLING:
             self._changes.watch(image, fit, small, self._scene.background.noise)
         objects = self._changes.new_view()
         if objects is not None:
