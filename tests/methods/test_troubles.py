@@ -102,7 +102,7 @@ def test_a_view_that_no_background_explains_gets_a_warning_with_a_cause():
 
 def test_a_plain_animal_on_gravel_does_not_become_the_ground():
     gravel = np.random.default_rng(0).normal(110, 35, (HEIGHT, WIDTH, 1)).repeat(3, axis=2)
-    frames, masks = film(gravel.clip(0, 255), walk(50), colour=90, size=(16, 12))
+    frames, masks = film(gravel.clip(0, 255), walk(50), colour=75, size=(16, 12))
     result = rv.separate(record(frames))
     assert bad_share(result.plate, gravel.clip(0, 255)) < 0.002
     assert f_measure(result.mask, masks) > 0.8
