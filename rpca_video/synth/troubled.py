@@ -23,7 +23,8 @@ from rpca_video.synth.troubles import CONDITIONS, SCENERY, Effect, pan
 
 # Besides the troubles: what a microscope sees in place of figures.
 SPECIMENS = ("particles", "cells")
-GRAVEL_SHARE = 0.25
+JIGGLES = 50  # Steps of a Brownian path over a clip, however long that is.
+GRAVEL_SHARE, COLLOID_SHARE = 0.25, 0.35
 
 
 class LabelledFrame(NamedTuple):
@@ -67,6 +68,8 @@ class TroubledScene:
         self._specimen: Effect | None = None
         if specimens := [name for name in SPECIMENS if name in troubles]:
             self._still = _slide(random, shape)
+            if random.random() < COLLOID_SHARE:  # Bright field.
+                self._still = 140 + (self._still - self._still.mean()) * random.uniform(0.03, 0.4)
             draw = _particles if specimens[0] == "particles" else _cells
             self._specimen, figures = draw(random, shape, frames), 0
         size = min(shape) * log_uniform(random, random.choice([0.015, 0.06, 0.15, 0.3]), 1)
@@ -208,10 +211,20 @@ def _particles(random: Generator, shape: Shape, frames: int) -> Effect:
     peak = log_uniform(random, 20, 160)
     powers = 2 * np.pi * radius**2 * peak * random.uniform(0.5, 1.2, count)
     sign = random.choice([1, 1, -0.6])
+    paths = None
+    if random.random() < COLLOID_SHARE:  # Faint and dark, they jiggle about and drift together.
+        steps = random.normal(random.normal(0, 0.1, 2), 1, (JIGGLES, count, 2))
+        paths, sign = log_uniform(random, 0.25, 1.2) * steps.cumsum(axis=0), -25 / peak
+
+    def moved(index: int) -> Pixels:
+        if paths is None:
+            return np.asarray(index * speeds)
+        whole, part = divmod(index * (JIGGLES - 1) / frames, 1)
+        return np.asarray((1 - part) * paths[int(whole)] + part * paths[int(whole) + 1])
 
     def effect(picture: Pixels, index: int) -> Pixels:
         points = np.zeros(shape, np.float32)
-        np.add.at(points, tuple(((starts + index * speeds) % shape).astype(int).T), powers)
+        np.add.at(points, tuple(((starts + moved(index)) % shape).astype(int).T), powers)
         specks = cv2.GaussianBlur(points, (0, 0), radius)[..., None]
         return np.dstack([picture + float(sign) * specks, specks / (0.23 * peak)])
 
