@@ -138,7 +138,9 @@ def test_a_cluster_finishes_the_batch_although_a_worker_is_lost(command):
         done = running.result()
 
     statuses = {Path(line["input"]["path"]).name: line["status"] for line in done.lines}
-    assert statuses == {"a.mp4": "done", "b.mp4": "done", "c.mp4": "done", "d.mp4": "failed"}
+    # A job whose worker is lost before its answer is fetched runs again, and finds its result.
+    assert {statuses.pop("a.mp4"), statuses.pop("b.mp4")} <= {"done", "skipped"}
+    assert statuses == {"c.mp4": "done", "d.mp4": "failed"}
     assert names("separated") == ["a", "b", "c", "summary.csv"]
     assert read_report("separated/c")["input"]["frames"] == 12
 

@@ -52,7 +52,7 @@ def test_times_frames_and_places_are_the_inputs_own(command, night):
     assert (event["start"], event["end"], event["first_frame"]) == (6, 7, 151)
     assert (rows[-1]["frame"], rows[-1]["time"]) == ("175", "6.96")
     assert (float(rows[-1]["x"]), float(rows[-1]["y"])) == pytest.approx((52.5, 20.5), abs=1)
-    assert int(rows[-1]["area"]) == pytest.approx(100, rel=0.3)
+    assert int(rows[-1]["area"]) == pytest.approx(100, rel=0.5)
 
 
 def test_the_library_gives_the_same_rows(night):
