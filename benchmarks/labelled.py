@@ -18,6 +18,8 @@ from rpca_video.video import array_source
 
 SHADOW, FOREGROUND, UNSCORED = 50, 255, 85  # CDnet's labels; up to the first is background.
 
+LONG, THINNING = 600, 4
+
 Method = Callable[[Array], Iterator[Array]]  # From frames to their masks.
 
 
@@ -40,6 +42,9 @@ class Labelled:
 
     def part(self, frames: slice) -> Labelled:
         return replace(self, frames=self.frames[frames], labels=self.labels[frames])
+
+    def shortened(self) -> Labelled:
+        return self.part(slice(None, None, THINNING if len(self.frames) > LONG else 1))
 
     def f_measure(self, masks: Iterable[Array]) -> float:
         return f_measure(masks, self.labels)

@@ -6,7 +6,6 @@ The filling's constants were chosen on parts of these clips.
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -16,10 +15,8 @@ import numpy as np
 
 import rpca_video as rv
 from benchmarks.harness import Array, Table, as_matrix, main, sequences, small_clips
+from benchmarks.labelled import Labelled
 from rpca_video.compute.threads import parallel_map
-from rpca_video.options import MissingOptions, References, Settings
-from rpca_video.pipeline.run import Inputs, Run
-from rpca_video.pipeline.usage import Usage
 from tests.solvers.reference import relative_error, scattered
 
 SHARES = 0.2, 0.4, 0.6, 0.8
@@ -116,21 +113,15 @@ def other_losses_table(clips: dict[str, Array]) -> Table:
 
 
 def masks_table(data: Path) -> Table:
-    def f_measure(sequence: Path, drop: float | None) -> float:
-        settings = Settings(
-            references=References(truth=sequence), missing=MissingOptions(drop=drop)
-        )
-        with Usage() as memory:
-            run = Run(Inputs(sequence, None, None), settings)
-            deque(run.steps(), maxlen=0)
-            return float(run.report(memory)["truth"]["masks"]["f_measure"])
+    def scores(folder: Path) -> list[float]:
+        clip = Labelled.load(folder).shortened()
+        runs = (rv.iterate(clip.frames, drop=drop) for drop in (None, 0.5))
+        return [clip.f_measure(step.mask for step in steps) for steps in runs]
 
-    whole, half = np.transpose(
-        [[f_measure(path, None), f_measure(path, 0.5)] for path in sequences(data)]
-    )
+    whole, half = np.transpose([scores(folder) for folder in sequences(data)])
     row = [f"{score:.3f}" for score in (whole.mean(), half.mean(), max(whole - half))]
     return Table(
-        "Mean F-measure of `auto` on the ten sequences",
+        "Mean F-measure of `auto` on `sequences/`, with every fourth frame of the long ones",
         ["Whole", "Half of the pixels missing", "Greatest drop"],
         [row],
     )

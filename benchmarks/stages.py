@@ -29,7 +29,6 @@ from rpca_video.options import SolverOptions
 from rpca_video.solvers import Decomposition, solve
 from rpca_video.synth import TroubledScene
 
-LONG, THINNING = 600, 4
 SAMPLINGS = 5
 TROUBLED_FRAMES = 150
 TROUBLES = "clouds", "lamps", "beam", "bands", "rain", "focus", "fog"
@@ -89,8 +88,7 @@ def tables(data: Path) -> Iterator[Table]:
     for group in ("sequences", "hard"):
         both = []
         for seed, folder in enumerate(sequences(data, group)):
-            clip = Labelled.load(folder)
-            clip = clip.part(slice(None, None, THINNING if len(clip.frames) > LONG else 1))
+            clip = Labelled.load(folder).shortened()
             both.append((score(clip), score(clip, method="online")))
             rows.append([clip.name, *(f"{each:.3f}" for each in both[-1])])
             if group == "hard":
