@@ -18,7 +18,7 @@ EDITING = {"clean": "edited/clip/clean.mp4", "cutout": "edited/clip/cutout.mov"}
 PICTURES = {
     "overview": (30, 2, {"input": "shot/clip.mp4", "objects": "shown/clip/overlay.mp4", **EDITING}),
     "events": (90, 2, {"overlay": "found/clip/overlay.mp4", "heatmap": "found/clip/heatmap.png"}),
-    "tracks": (100, 2, {"input": "dish/clip.mp4", "overlay": "tracked/clip/overlay.mp4"}),
+    "tracks": (50, 2, {"input": "dish/clip.mp4", "overlay": "tracked/clip/overlay.mp4"}),
     "subtracted": (
         30,
         3,

@@ -69,6 +69,7 @@ def test_the_guides_do_what_they_say(here, command):
     exec("\n".join(examples("guides.md", "python")), found)
 
     assert names("found/clip/clips") == ["event-0001.mp4"]
+    assert read_report("found/clip")["objects"] == 1
     assert 2 < read_report("found/clip")["zones"][0]["seconds"] < 5
     assert found["distance"] > 20
     assert {"clean.mp4", "cutout.mov"} <= set(names("edited/clip"))

@@ -84,9 +84,11 @@ class Tracker:
         elif self.tracks or step.mask.any():
             self._associate(Blobs(step.mask, step.picture, self._grid), time)
         self.tracks = [track for track in self.tracks if self._goes_on(track, time)]
-        present = [track for track in self.tracks if not track.misses]
+        least = self._min_area if self._min_area > self._least_blob else 0
+        found = (track for track in self.tracks if not track.misses)
+        present = [track for track in found if min(track.area, track.blob.area) >= least]
         for track in present:
-            if track.id is None and track.area >= self._min_area and self._is_object(track):
+            if track.id is None and self._is_object(track):
                 track.id = self._identify(track)
         return present
 
