@@ -1,4 +1,4 @@
-"""The README's chart of accuracy against speed."""
+"""The benchmark page's chart of accuracy against speed."""
 
 from __future__ import annotations
 
