@@ -80,13 +80,14 @@ def _frames(
     clip: OpenedClip, settings: Settings, results: dict[str, Any]
 ) -> Generator[SeparatedFrame]:
     with Usage() as usage:
-        run, origin = Run(clip, settings, usage), clip.origin
+        run = Run(clip, settings, usage)
         run.check_method_memory()
         with closing(run.steps(wait=True)) as steps:
             for step, _ in steps:
+                moment = clip.origin.moment(step.frame)
                 yield SeparatedFrame(
-                    origin.frame + step.frame.index,
-                    round(origin.time + float(step.frame.time), 6),
+                    moment.frame,
+                    moment.start,
                     step.picture.copy(),
                     step.background.astype(np.float32),
                     step.mask.copy(),

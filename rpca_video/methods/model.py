@@ -82,9 +82,9 @@ class SceneModel:
 
     def render(self, pixels: Pixels, fit: Fit, dtype: np.dtype[np.generic]) -> Pixels:
         """Return a frame's background at full size."""
-        if fit.motion is None:
-            return self.upsampler.render(fit.background, dtype)
         canvas = self.upsampler.render(fit.background, dtype)
+        if fit.motion is None:
+            return canvas
         background = fit.motion.warp_frame(canvas, self.upsampler.grid, self.grid, to_view=True)
         if fit.unknown is not None and fit.unknown.any():
             unknown = upsample_weights(self.grid, fit.unknown)

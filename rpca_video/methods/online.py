@@ -35,7 +35,7 @@ from rpca_video.options import DEFAULT_REFRESH, DEFAULT_WINDOW, SeparationOption
 from rpca_video.solvers import Decomposition
 from rpca_video.steps import SolverStats, Step, Summary, Task
 
-GRID_PIXELS = 100_000  # 1080p becomes 320 x 180, which a core separates in about a millisecond.
+GRID_PIXELS = 100_000  # 1080p becomes 320 x 180.
 MIN_GRID_PIXELS = 5000  # However little memory there is.
 BYTES_PER_GRID_PIXEL = 1500  # The window, and a refresh's copy of it with its work space.
 SAMPLES, VECTOR_SAMPLES = 32, 200  # In the window. Vectors are cheap, and PCP needs many.

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rpca_video.background.grid import Grid
-from rpca_video.frames import Layout
+from rpca_video.frames import Frame, Layout
 from rpca_video.objects.blobs import Blob
 from rpca_video.objects.events import EventFinder, Moment
 from rpca_video.objects.tracking import Tracker
@@ -35,6 +35,11 @@ class Origin(NamedTuple):
     period: float  # Seconds that a frame lasts.
     width: int  # Of the input.
     height: int
+
+    def moment(self, frame: Frame) -> Moment:
+        """Return a separated frame's number and times in the input."""
+        time = self.time + float(frame.time)
+        return Moment(self.frame + frame.index, round(time, 6), round(time + self.period, 6))
 
 
 class _Sightings(NamedTuple):
@@ -106,11 +111,7 @@ class Analysis:
         self.events.end()
 
     def add(self, step: Step) -> _Sightings:
-        origin = self.origin
-        time = origin.time + float(step.frame.time)
-        now = Moment(
-            origin.frame + step.frame.index, round(time, 6), round(time + origin.period, 6)
-        )
+        now, time = self.origin.moment(step.frame), self.origin.time + float(step.frame.time)
         present = self._tracker.update(step)
         sightings = _Sightings(now, {track: self._describe(track, now) for track in present})
         self._waiting.append(sightings)

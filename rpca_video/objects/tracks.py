@@ -87,7 +87,7 @@ class Track:
         self._move(blob, blob.centre, time, gain)
         colour = mean_colour(blob, colours)
         whole = blob.area >= WHOLE_SHARE * self.area and tint(colour, self.colour) < 1
-        gain = max(APPEARANCE_GAIN if whole else PARTIAL_GAIN, 1 / self.sightings if whole else 0)
+        gain = max(APPEARANCE_GAIN, 1 / self.sightings) if whole else PARTIAL_GAIN
         self.area += gain * (blob.area - self.area)
         self.largest = max(self.largest, self.area)
         self.colour += gain * (colour - self.colour)
