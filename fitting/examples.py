@@ -27,6 +27,9 @@ from rpca_video.background.learning import prepare
 from rpca_video.compute.sampling import evenly_spaced
 from rpca_video.compute.threads import limit_threads, serial_blas, serial_opencv
 from rpca_video.foreground import cues_of
+from rpca_video.foreground.cues import CUE_COUNT
+from rpca_video.foreground.maps import channels
+from rpca_video.foreground.statistics import CONTEXT
 from rpca_video.frames import UINT8, Layout
 from rpca_video.methods.model import ROUNDS, Interval, SceneModel, learn_scene
 from rpca_video.methods.planner import Planner
@@ -222,14 +225,18 @@ def crops(
         found = cues_of(image, fit, model.background.noise_of(fit), model.foreground)
         if found is None:
             continue
-        labels, (outline, pooled, _) = labels[found[0]], found[1]
+        (top, bottom, left, right), (outline, pooled, _) = found
+        labels, pooled = (
+            labels[top:bottom, left:right],
+            channels(pooled)[: CUE_COUNT + len(CONTEXT)],
+        )
         for _ in range(CROPS):
             alarm = (labels == 0) * outline[1].astype(float) ** 4
             odds = (labels == 1, alarm, 0 * alarm)[random.choice(3, p=(0.45, 0.45, 0.1))] + 1e-9
             place = np.searchsorted(np.cumsum(odds), random.random() * odds.sum())
             corner = np.unravel_index(place, labels.shape) - random.integers(16, CROP - 16, 2)
             y, x = corner.clip(0, np.subtract(labels.shape, CROP).clip(0)) // 2
-            half = pooled[:, 1:-1, 1:-1][:, y : y + CROP // 2, x : x + CROP // 2]
+            half = pooled[:, y : y + CROP // 2, x : x + CROP // 2]
             window = np.s_[..., 2 * y : 2 * y + CROP, 2 * x : 2 * x + CROP]
             yield (
                 _stored(half, CROP // 2),

@@ -15,7 +15,7 @@ from torch import nn
 from torch.nn import functional
 
 from fitting.examples import STEPS, UNSCORED
-from rpca_video.foreground.cues import CUES, LARGEST
+from rpca_video.foreground.cues import CUE_COUNT, LARGEST
 from rpca_video.foreground.network import DECODER, ENCODER
 from rpca_video.foreground.statistics import CONTEXT
 
@@ -27,11 +27,11 @@ DICE_PRIOR = 8.0  # Pixels, so that an empty crop has a finite and gentle loss.
 
 
 class Network(nn.Module):
-    """The twin of `log_odds`."""
+    """The twin of `write_log_odds`."""
 
     def __init__(self) -> None:
         super().__init__()
-        channels = [len(CUES) + len(CONTEXT), *sum(ENCODER, ()), *DECODER]
+        channels = [CUE_COUNT + len(CONTEXT), *sum(ENCODER, ()), *DECODER]
         self.layers = nn.ModuleList(
             nn.Conv2d(inputs, outputs, 3 if number else 1, padding=min(number, 1))
             for number, (inputs, outputs) in enumerate(pairwise(channels))
@@ -73,7 +73,7 @@ class Network(nn.Module):
 def jitter(channels: int) -> torch.Tensor:
     """Return random gains for the context, lest the network know a sequence by it."""
     spread = torch.zeros(channels)
-    spread[len(CUES) - 2 :] = CONTEXT_JITTER  # The last two cues describe the background too.
+    spread[CUE_COUNT - 2 :] = CONTEXT_JITTER  # The last two cues describe the background too.
     return (torch.randn(BATCH, channels) * spread).exp()[..., None, None]
 
 

@@ -23,7 +23,8 @@ from benchmarks.harness import Array
 from fitting.examples import UNSCORED, Clip, learn, random_clip, scored_frames
 from rpca_video.compute.threads import limit_threads, serial_blas, serial_opencv
 from rpca_video.foreground import network
-from rpca_video.foreground.tracks import CANDIDATE_ODDS, REACH, Regions, Tracker
+from rpca_video.foreground.regions import CANDIDATE_ODDS, Regions
+from rpca_video.foreground.tracks import REACH, Tracker
 from rpca_video.methods.model import ROUNDS, Interval
 
 FRAMES = 30  # In a row, from each clip.
@@ -45,11 +46,13 @@ class Example(NamedTuple):
 
     @classmethod
     def of(cls, regions: Regions, labels: Array) -> Example:
-        truth, odds = labels[regions.window], regions.odds[regions.window]
-        scored = (regions.labels > 0) & (truth != UNSCORED)
+        odds, owners = regions.odds, np.full(labels.shape, -1)
+        for row, start, stop, region in regions.runs:
+            owners[row, start:stop] = region
+        scored = (owners >= 0) & (labels != UNSCORED)
         bins = np.minimum((odds[scored] - CANDIDATE_ODDS) / BIN, BINS - 1).astype(int)
         counts = np.zeros((len(regions.measures), 2, BINS), np.float32)
-        np.add.at(counts, (regions.labels[scored] - 1, truth[scored], bins), 1)
+        np.add.at(counts, (owners[scored], labels[scored], bins), 1)
         return cls(regions.measures, counts, int(np.sum(labels == 1)))
 
 

@@ -7,7 +7,6 @@ better, because a curved field would also bend to soft shadows and take them int
 from __future__ import annotations
 
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -16,8 +15,8 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from rpca_video.background.grid import FIT_PIXELS, PROBES, Image, lattice, medoid
-from rpca_video.compute.jit import brief_kernel, kernel
-from rpca_video.compute.regression import INLIER_SHARE, robust_fit
+from rpca_video.compute.jit import kernel
+from rpca_video.compute.regression import INLIER_SHARE, keep_columns, robust_fit, subtract_terms
 from rpca_video.compute.sampling import thinned
 from rpca_video.compute.statistics import median
 from rpca_video.compute.threads import parallel_map
@@ -36,14 +35,12 @@ MIN_GAIN = 0.05  # The least gain, so that undoing it stays finite.
 SATURATED = 245.0  # Levels. Brighter pixels no longer follow the light.
 
 MIN_POINTS = 20
-_PER_POINT = (
-    *("indices", "points", "_places", "_reference", "_luma"),
-    *("_basis", "_terms", "_pair_weight", "_pair_terms"),
-)
+GAIN_STEPS = 2048  # In a gain of 1, for the start of a fit. Gains of up to 16 then fit in 16 bits.
 
 # Legendre orders (down, across), the plane's first.
-_ORDERS = np.array([(i, total - i) for total in range(DEGREE + 1) for i in range(total + 1)]).T
-_FIELD_PLACES = _ORDERS[0] * (DEGREE + 1) + _ORDERS[1]
+_ORDERS = np.array(
+    [(i, total - i) for total in range(DEGREE + 1) for i in range(total + 1)]
+).T.copy()
 
 
 @dataclass(frozen=True)
@@ -59,14 +56,17 @@ class Illumination:
         return max(float(self.fields[0, 0, 0]), MIN_GAIN)
 
 
-class _Probe(NamedTuple):
-    """What `_probe` found at the points."""
+class _Points(NamedTuple):
+    """What is known of the points at which light is measured. They are each array's last axis."""
 
-    bright: Pixels
-    detailed: Pixels
-    usable: Pixels
-    detailed_count: int
-    usable_count: int
+    indices: Pixels  # Among all the points.
+    places: Pixels  # Flat indices into an image: of Y, Cb and Cr, and of a neighbour's Y.
+    reference: Pixels  # The reference's values there, with a pedestal under brightness.
+    luma: Pixels  # Its first row, but not cut off at black.
+    basis: Pixels  # The fields of each order.
+    terms: Pixels  # Ones for the offset, and then those fields times the reference's brightness.
+    pair_weights: Pixels  # For the step in gain to the neighbour,
+    pair_terms: Pixels  # and the step that each field would make.
 
 
 class IlluminationEstimator:
@@ -86,82 +86,34 @@ class IlluminationEstimator:
         near_columns = (
             np.rint(columns + NEIGHBOUR * width * np.cos(turns)).clip(0, width - 1).astype(int)
         )
-        self.indices = np.arange(len(rows))
-        self.points = (np.arange(3)[:, None] * height + rows) * width + columns
-        self._places = np.vstack([self.points, near_rows * width + near_columns])
-        self._reference = reference.take(self._places)
-        self._coloured = bool(self._reference[1:3].any())
-        self._reference[::3] = np.maximum(self._reference[::3], 0) + PEDESTAL
-        bright, near_bright = self._reference[::3]
-        self._basis = self._down[_ORDERS[0]][:, rows] * self._across[_ORDERS[1]][:, columns]
-        near_basis = (
-            self._down[_ORDERS[0]][:, near_rows] * self._across[_ORDERS[1]][:, near_columns]
+        self.rows, self.columns = rows, columns
+        own = (np.arange(3)[:, None] * height + rows) * width + columns
+        places = np.vstack([own, near_rows * width + near_columns])
+        values = reference.take(places)
+        luma, self._coloured = values[0] + np.float32(PEDESTAL), bool(values[1:3].any())
+        values[::3] = np.maximum(values[::3], 0) + PEDESTAL
+        basis, near_basis = (
+            self._down[_ORDERS[0]][:, y] * self._across[_ORDERS[1]][:, x]
+            for y, x in ((rows, columns), (near_rows, near_columns))
         )
-        self._terms = np.ascontiguousarray(np.vstack([np.ones_like(bright), self._basis * bright]))
-        self._pair_weight = np.minimum(bright, near_bright)
-        self._pair_terms = np.ascontiguousarray((self._basis - near_basis)[1:] * self._pair_weight)
-        self._luma = reference.take(self.points[0]) + np.float32(PEDESTAL)
+        terms, pair_weights = np.vstack([np.ones_like(luma), basis * values[0]]), values[::3].min(0)
+        arrays = basis, terms, pair_weights, (basis - near_basis)[1:] * pair_weights
+        self._points = _Points(
+            np.arange(len(rows)), places, values, luma, *map(np.ascontiguousarray, arrays)
+        )
 
-    def within(self, seen: Pixels | None) -> IlluminationEstimator:
-        """Return the estimator that reads only the points where a uint8 mask is not 0."""
-        kept = np.flatnonzero(seen.take(self._places[::3]).all(axis=0)) if seen is not None else ()
-        if len(kept) < MIN_POINTS:
-            return self
-        part = copy(self)
-        for name in _PER_POINT:
-            setattr(part, name, getattr(self, name).take(kept, axis=-1))
-        return part
+    def measure(self, image: Image, seen: Pixels | None = None) -> tuple[Illumination, Pixels]:
+        """Return the image's light, and what else sets it apart from the reference at the points.
 
-    def measure(self, image: Image) -> tuple[Illumination, Pixels]:
-        """Return the image's light, and at `points` what else sets it apart from the reference."""
-        seen = np.empty(self._places.shape, np.float32)
-        detailed, usable = np.empty((2, len(self._luma)), np.bool_)
-        counts = _probe(image.reshape(-1), self._places, self._reference, seen, detailed, usable)
-        probe = _Probe(seen[0], detailed, usable, *counts)
-        weights, misfit = self._fit_gain(probe, np.zeros(1 + PLANE_TERMS, np.float32))
-        if misfit > 2 * MIN_IMPROVEMENT and len(detailed) > FIT_PIXELS * 0.8:
-            # First from how the gain differs between neighbours. There an object is only an
-            # outlier along its outline, so it cannot pull the field to its own brightness.
-            curved = np.zeros(len(self._terms), np.float32)
-            robust_fit(self._pair_terms, seen[3] * self._pair_weight, curved[2:])
-            if np.ptp(curved[1 + PLANE_TERMS :] @ self._basis[PLANE_TERMS:]) > MIN_BEND:
-                curved, curved_misfit = self._fit_gain(probe, curved)
-                if misfit - curved_misfit > MIN_IMPROVEMENT:
-                    weights = curved
-
-        _subtract_illumination(seen, weights, self._basis, self._luma, self._reference)
-        fields = np.zeros((3, (DEGREE + 1) ** 2), np.float32)
-        count = len(weights) - 1
-        fields[0, _FIELD_PLACES[:count]] = weights[1:]
-        terms = self._terms[1:2] if count == PLANE_TERMS else self._terms[1:]
-        for channel in (1, 2) if self._coloured else ():
-            tint = np.zeros(len(terms), np.float32)
-            robust_fit(terms, seen[channel], tint)
-            fields[channel, _FIELD_PLACES[: len(tint)]] = tint
-        return Illumination(fields.reshape(3, DEGREE + 1, -1), float(weights[0])), seen[:3]
-
-    def _fit_gain(self, probe: _Probe, weights: Pixels) -> tuple[Pixels, float]:
-        """Fit offset and gain, starting from the commonest gain that `weights` leaves over.
-
-        Also returns the share of the points that do not fit, counted softly.
+        That is (3, points), and NaN where the uint8 mask `seen` is 0.
         """
-        terms, bright = self._terms[: len(weights)], probe.bright
-        gains = np.empty_like(bright)
-        _compare_gains(terms, weights, bright, gains)
-        if probe.detailed_count > MIN_DETAILED * len(gains):
-            gains = gains[probe.detailed]
-        gains.sort()
-        weights[1] += _mode(gains)
-        if INLIER_SHARE * len(bright) < probe.usable_count < len(bright):
-            terms, bright = terms.compress(probe.usable, axis=1), bright[probe.usable]
-        start = weights.copy()
-        robust_fit(terms, bright.copy(), weights)
-        if abs(weights[0]) > MAX_OFFSET:  # With no gain, an offset fits any plain object.
-            weights = start
-            robust_fit(terms[1:], bright.copy(), weights[1:])
-        return weights, _compare_gains(
-            self._terms, weights, probe.bright, np.empty_like(self._luma)
-        )
+        points = self._points
+        if seen is not None:
+            kept = np.flatnonzero(seen.take(points.places[::3]).all(axis=0))
+            if len(kept) >= MIN_POINTS:
+                points = _Points(*(each.take(kept, axis=-1) for each in points))
+        fields, offset, rest = _measure(image.reshape(-1), points, len(self.rows), self._coloured)
+        return Illumination(fields, offset), rest
 
     def apply(self, light: Illumination, image: Image) -> Image:
         """Return an image that is lit like the reference as it would be in `light`."""
@@ -177,61 +129,131 @@ class IlluminationEstimator:
         return out
 
 
-@brief_kernel
-def _probe(
-    image: Pixels, places: Pixels, reference: Pixels, seen: Pixels, detailed: Pixels, usable: Pixels
-) -> tuple[int, int]:
-    """Write the points' brightness, Cb, Cr and step in gain to their neighbours into `seen`.
+@kernel
+def _measure(
+    image: Pixels, points: _Points, total: int, coloured: bool
+) -> tuple[Pixels, float, Pixels]:
+    seen, detailed, usable = _probe(image, points.places, points.reference)
+    terms, basis, count = points.terms, points.basis, len(detailed)
+    weights = np.zeros(1 + PLANE_TERMS, np.float32)
+    misfit = _fit_gain(terms, seen[0], detailed, usable, weights)
+    if misfit > 2 * MIN_IMPROVEMENT and count > FIT_PIXELS * 0.8:
+        # First from how the gain differs between neighbours. There an object is only an
+        # outlier along its outline, so it cannot pull the field to its own brightness.
+        curved, bends = np.zeros(len(terms), np.float32), np.zeros(count, np.float32)
+        for i in range(count):
+            seen[3, i] *= points.pair_weights[i]
+        robust_fit(points.pair_terms, seen[3], curved[2:])
+        subtract_terms(basis[PLANE_TERMS:], curved[1 + PLANE_TERMS :], bends)
+        low = high = bends[0]
+        for bend in bends:
+            low, high = min(low, bend), max(high, bend)
+        if high - low > MIN_BEND and (
+            misfit - _fit_gain(terms, seen[0], detailed, usable, curved) > MIN_IMPROVEMENT
+        ):
+            weights = curved
+    _subtract_illumination(seen, weights, basis, points.luma, points.reference)
+    fields, rest = (
+        np.zeros((3, DEGREE + 1, DEGREE + 1), np.float32),
+        np.empty((3, total), np.float32),
+    )
+    for channel in range(3):
+        own = weights[1:]
+        if channel:
+            own = np.zeros(len(own) if len(own) > PLANE_TERMS else 1, np.float32)
+            if coloured:
+                robust_fit(terms[1 : 1 + len(own)], seen[channel], own)
+        for k in range(len(own)):
+            fields[channel, _ORDERS[0, k], _ORDERS[1, k]] = own[k]
+        for i in range(total):
+            rest[channel, i] = np.nan
+        for i in range(count):
+            rest[channel, points.indices[i]] = seen[channel, i]
+    return fields, float(weights[0]), rest
 
-    Where the reference's detail shows, a point is no object, however plain and large.
-    Returns how many points are detailed, and how many are usable: not saturated.
+
+@kernel
+def _probe(image: Pixels, places: Pixels, reference: Pixels) -> tuple[Pixels, Pixels, Pixels]:
+    """Return the points' brightness, Cb, Cr and step in gain to their neighbours.
+
+    Then where the reference's detail shows, so that a point is no object however plain and large,
+    and where a point is usable: not saturated.
     """
-    pedestal, details, usables = np.float32(PEDESTAL), 0, 0
-    for i in range(len(detailed)):
+    pedestal, count = np.float32(PEDESTAL), places.shape[1]
+    seen, flags = np.empty(places.shape, np.float32), np.empty((2, count), np.bool_)
+    for i in range(count):
         bright, usual, usual_near = image[places[0, i]] + pedestal, reference[0, i], reference[3, i]
         step = bright / usual - (image[places[3, i]] + pedestal) / usual_near
         seen[0, i], seen[3, i] = bright, step
         seen[1, i], seen[2, i] = image[places[1, i]], image[places[2, i]]
-        detailed[i] = abs(step) < DETAIL_SHARE * abs(usual / usual_near - 1) * bright / usual
-        usable[i] = max(bright, usual) < SATURATED + PEDESTAL
-        details, usables = details + detailed[i], usables + usable[i]
-    return details, usables
+        flags[0, i] = abs(step) < DETAIL_SHARE * abs(usual / usual_near - 1) * bright / usual
+        flags[1, i] = max(bright, usual) < SATURATED + PEDESTAL
+    return seen, flags[0], flags[1]
 
 
-@brief_kernel
-def _compare_gains(terms: Pixels, weights: Pixels, bright: Pixels, gains: Pixels) -> float:
-    """Write the gains that `weights` leaves over; return the soft share of points that misfit."""
-    misfit = 0.0
-    for i in range(len(bright)):
-        rest = bright[i]
+@kernel
+def _fit_gain(
+    terms: Pixels, bright: Pixels, detailed: Pixels, usable: Pixels, weights: Pixels
+) -> float:
+    """Fit offset and gain in place, starting from the commonest gain that `weights` leaves over.
+
+    Returns the share of the points that do not fit, counted softly.
+    """
+    terms, rest = terms[: len(weights)], bright.copy()
+    subtract_terms(terms, weights, rest)
+    for i in range(len(rest)):
+        rest[i] /= terms[1, i]
+    weights[1] += _mode(keep_columns(rest.reshape(1, -1), detailed, MIN_DETAILED)[0])
+    own_terms = keep_columns(terms, usable, INLIER_SHARE)
+    target, start = keep_columns(bright.reshape(1, -1), usable, INLIER_SHARE)[0], weights.copy()
+    robust_fit(own_terms, target.copy(), weights)
+    if abs(weights[0]) > MAX_OFFSET:  # With no gain, an offset fits any plain object.
         for k in range(len(weights)):
-            rest -= weights[k] * terms[k, i]
-        gains[i] = rest / terms[1, i]
-        misfit += rest * rest / (rest * rest + USUAL_MISFIT**2)
-    return misfit / len(bright)
+            weights[k] = start[k]
+        robust_fit(own_terms[1:], target.copy(), weights[1:])
+    rest, misfit = bright.copy(), np.float32(0)
+    subtract_terms(terms, weights, rest)
+    for i in range(len(rest)):
+        misfit += rest[i] * rest[i] / (rest[i] * rest[i] + np.float32(USUAL_MISFIT**2))
+    return float(misfit) / len(rest)
 
 
-@brief_kernel
-def _mode(ordered: Pixels) -> float:
-    """Return the middle of the narrowest stretch that holds `INLIER_SHARE` of the values."""
-    span, best = int(INLIER_SHARE * len(ordered)), 0
-    for i in range(len(ordered) - span):
-        if ordered[i + span] - ordered[i] < ordered[best + span] - ordered[best]:
+@kernel
+def _mode(gains: Pixels) -> float:
+    """Return the middle of the narrowest stretch that holds `INLIER_SHARE` of the gains.
+
+    They are put in order by a radix sort on 16 bits, as Numba's own sort would take most of a fit.
+    """
+    keys, spare = np.empty(len(gains), np.uint16), np.empty(len(gains), np.uint16)
+    for i in range(len(gains)):
+        keys[i] = np.int32(min(max(gains[i] * GAIN_STEPS + 2**15 + 0.5, 0), 2**16 - 1))
+    for shift in (0, 8):
+        starts = np.zeros(257, np.uint32)
+        for key in keys:
+            starts[np.uint8(key >> shift) + 1] += 1
+        for digit in range(256):
+            starts[digit + 1] += starts[digit]
+        for key in keys:
+            spare[starts[np.uint8(key >> shift)]] = key
+            starts[np.uint8(key >> shift)] += 1
+        keys, spare = spare, keys
+    span, best = int(INLIER_SHARE * len(keys)), 0
+    for i in range(len(keys) - span):
+        if keys[i + span] - keys[i] < keys[best + span] - keys[best]:
             best = i
-    return float(ordered[best + span // 2])
+    return (float(keys[best + span // 2]) - 2**15) / GAIN_STEPS
 
 
-@brief_kernel
+@kernel
 def _subtract_illumination(
     seen: Pixels, weights: Pixels, basis: Pixels, luma: Pixels, usual: Pixels
 ) -> None:
     """Undo offset and gain in the first three rows of `seen`, and subtract the reference."""
+    negated, offset = np.zeros(len(luma), np.float32), weights[0]
+    subtract_terms(basis[: len(weights) - 1], weights[1:], negated)
     for i in range(len(luma)):
-        gain = np.float32(0)
-        for k in range(1, len(weights)):
-            gain += weights[k] * basis[k - 1, i]
-        gain = max(gain, np.float32(MIN_GAIN))
-        seen[0, i] = (seen[0, i] - weights[0]) / gain - luma[i]
+        gain = max(-negated[i], np.float32(MIN_GAIN))
+        seen[0, i] = (seen[0, i] - offset) / gain - luma[i]
         seen[1, i], seen[2, i] = seen[1, i] / gain - usual[1, i], seen[2, i] / gain - usual[2, i]
 
 
@@ -275,8 +297,10 @@ def normalise_illumination(
 ) -> list[float]:
     """Give all the images the typical one's light, in place; return the gains undone."""
 
-    def relight(estimator: IlluminationEstimator, image: Image) -> float:
-        light, _ = estimator.measure(image)
+    def relight(
+        estimator: IlluminationEstimator, image: Image, seen: Pixels | None = None
+    ) -> float:
+        light, _ = estimator.measure(image, seen)
         image[...] = estimator.undo(light, image)
         return light.gain
 
@@ -284,4 +308,4 @@ def normalise_illumination(
     parallel_map(partial(relight, IlluminationEstimator(medoid(trusted))), probes)
     # The median has fewer objects in it than any one image.
     estimator = IlluminationEstimator(median(probes))
-    return parallel_map(lambda i: relight(estimator.within(seen[i]), images[i]), range(len(seen)))
+    return parallel_map(lambda i: relight(estimator, images[i], seen[i]), range(len(seen)))

@@ -16,8 +16,8 @@ import numpy as np
 
 from rpca_video.background.grid import Image
 from rpca_video.background.illumination import IlluminationEstimator
-from rpca_video.compute.jit import brief_kernel, kernel
-from rpca_video.compute.regression import robust_fit
+from rpca_video.compute.jit import kernel
+from rpca_video.compute.regression import keep_columns, robust_fit
 from rpca_video.compute.statistics import principal_components
 from rpca_video.compute.threads import parallel_map
 from rpca_video.frames import PEDESTAL, Mask, Pixels
@@ -59,40 +59,54 @@ class Components:
     decomposition: Decomposition | None  # Of the whole view.
 
 
-class _Probe:
-    """Finds one basis's weights from the few pixels at which an image is read."""
+class _Probe(NamedTuple):
+    """What finds one basis's weights from the few pixels at which an image is read."""
 
-    def __init__(self, basis: Basis, rows: Pixels, columns: Pixels, noise: Image) -> None:
-        rows, columns = rows - basis.top, columns - basis.left
+    places: Pixels  # Flat indices into the (3, points) differences from the mean.
+    precision: Pixels  # One over the noise's deviation there.
+    terms: Pixels  # (components, places), times the precision.
+    coefficients: Pixels  # (samples, components)
+    samples: Pixels  # (samples, places): the product of those two.
+    limits: Pixels  # (2, components). Far outside all that was seen is an object.
+
+    @classmethod
+    def of(cls, basis: Basis, rows: Pixels, columns: Pixels, noise: Image) -> _Probe:
+        count, rows, columns = len(rows), rows - basis.top, columns - basis.left
         height, width = basis.window.shape
-        self.points = np.flatnonzero(
-            (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
-        )
-        rows, columns = rows[self.points], columns[self.points]
-        self.precision = noise[:, *basis.place][:, rows, columns][[0, 1, 1]] ** -0.5
-        terms = basis.images[:, :, rows, columns] * self.precision
-        self._terms = np.ascontiguousarray(terms.reshape(len(terms), -1), np.float32)
-        self._coefficients = basis.coefficients
-        self._samples = basis.coefficients @ self._terms
-        margin = RANGE_MARGIN * np.ptp(basis.coefficients, axis=0)
-        self._range = (
-            basis.coefficients.min(axis=0) - margin,
-            basis.coefficients.max(axis=0) + margin,
-        )
+        points = np.flatnonzero((rows >= 0) & (rows < height) & (columns >= 0) & (columns < width))
+        rows, columns, own = rows[points], columns[points], basis.coefficients
+        precision = (noise[:, *basis.place][:, rows, columns][[0, 1, 1]] ** -0.5).ravel()
+        terms = basis.images[:, :, rows, columns].reshape(len(basis.images), -1) * precision
+        terms, margin = np.ascontiguousarray(terms, np.float32), RANGE_MARGIN * np.ptp(own, axis=0)
+        limits = np.array([own.min(axis=0) - margin, own.max(axis=0) + margin])
+        places = (np.arange(3)[:, None] * count + points).ravel()
+        return cls(places, precision, terms, own, own @ terms, limits)
 
-    def fit(self, differences: Pixels, present: Pixels | None) -> tuple[Pixels, Pixels]:
-        """Return the weights, and what they leave of the (3, points) differences from the mean."""
-        whole = np.ascontiguousarray(differences[:, self.points] * self.precision).ravel()
-        terms, samples, target = self._terms, self._samples, whole
-        if present is not None:
-            kept = np.flatnonzero(np.tile(present[self.points], 3))
-            terms, samples, target = terms.take(kept, 1), samples.take(kept, 1), whole.take(kept)
-        weights = self._coefficients[_nearest(samples, target)].copy()
-        robust_fit(terms, target, weights)
-        if present is not None:
-            whole[kept] = target
-        # Far outside all that was seen is an object.
-        return weights.clip(*self._range), whole.reshape(3, -1) / self.precision
+
+@kernel
+def _add_fitted(basis: Basis, probe: _Probe, differences: Pixels, out: Image) -> None:
+    """Fit the basis to the differences that are not NaN, and add it to `out`.
+
+    A basis of the whole view leaves in `differences` only what it does not explain.
+    """
+    places, precision = probe.places, probe.precision
+    target, present = np.empty((1, len(places)), np.float32), np.empty(len(places), np.bool_)
+    for i in range(len(places)):
+        value = differences[places[i]] * precision[i]
+        present[i] = not np.isnan(value)
+        target[0, i] = value if present[i] else 0
+    residual = keep_columns(target, present, 0.0)[0]
+    weights = probe.coefficients[
+        _nearest(keep_columns(probe.samples, present, 0.0), residual)
+    ].copy()
+    robust_fit(keep_columns(probe.terms, present, 0.0), residual, weights)
+    done = 0
+    for i in range(len(places) if basis.window.size == out[0].size else 0):
+        if present[i]:
+            differences[places[i]], done = residual[done] / precision[i], done + 1
+    for k in range(len(weights)):
+        weights[k] = min(max(weights[k], probe.limits[0, k]), probe.limits[1, k])
+    _add_components(basis.images, weights, basis.window, basis.top, basis.left, out)
 
 
 class Subspace:
@@ -101,8 +115,8 @@ class Subspace:
     def __init__(self, mean: Image, bases: Sequence[Basis], noise: Image) -> None:
         self.mean, self._bases, self._noise = mean, bases, noise
         self._illumination = IlluminationEstimator(mean)
-        rows, columns = np.divmod(self._illumination.points[0], mean.shape[2])
-        self._probes = [_Probe(basis, rows, columns, noise) for basis in bases]
+        rows, columns = self._illumination.rows, self._illumination.columns
+        self._probes = [_Probe.of(basis, rows, columns, noise) for basis in bases]
 
     @property
     def rank(self) -> int:
@@ -114,18 +128,11 @@ class Subspace:
 
         Where the uint8 mask `seen` is 0, the image is missing.
         """
-        estimator = self._illumination.within(seen)
-        illumination, found = estimator.measure(image)
-        differences = np.zeros(self._illumination.points.shape, np.float32)
-        present = np.zeros(differences.shape[1], np.float32)
-        differences[:, estimator.indices], present[estimator.indices] = found, 1
-        weights = []
+        illumination, differences = self._illumination.measure(image, seen)
+        background = self.mean.copy() if self._bases else self.mean
         for basis, probe in zip(self._bases, self._probes, strict=True):
-            found, rest = probe.fit(differences, None if seen is None else present)
-            weights.append(found)
-            if basis.window.shape == self.mean.shape[1:]:
-                differences = rest
-        return estimator.apply(illumination, self._combine(weights)), illumination.gain
+            _add_fitted(basis, probe, differences.reshape(-1), background)
+        return self._illumination.apply(illumination, background), illumination.gain
 
     def of_sample(self, index: int) -> Image:
         """Return the background of one of the normalised images that it was learned from."""
@@ -266,7 +273,7 @@ def _add_components(
                 line[x] += share[x] * total[x]
 
 
-@brief_kernel
+@kernel
 def _nearest(candidates: Pixels, target: Pixels) -> int:
     """Return the row closest to `target`, by a distance that saturates for outliers."""
     best, least = 0, np.inf

@@ -1,16 +1,17 @@
 """The decorators that compile Numba kernels, and their disk cache.
 
 Kernels are serial and release the GIL; `threads` maps them over blocks. Numba's own `parallel`
-aborts when two threads enter it and fights OpenBLAS's threads. Numba's cache does not notice
-changes in other files, so a kernel calls only kernels of its own file.
+aborts when two threads enter it and fights OpenBLAS's threads. Numba's cache notices changes
+only in a kernel's own file, so it is also told of the kernels and constants that the file imports.
 
-Only `numba.njit` is needed. Numba's internals are used for speed and for notices alone, so each
-use tolerates their absence.
+Only `numba.njit` is needed. Each use of Numba's internals tolerates their absence.
 """
 
 from __future__ import annotations
 
+import hashlib
 import logging
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -27,6 +28,7 @@ FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 COMPILE_NOTICE = "compiling for this machine and frame size; this takes some seconds, but only once"
 
 _compile_callbacks: list[Callable[[], object]] = []
+_digests: dict[str, bytes] = {}  # Of the modules that have kernels.
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
@@ -52,6 +54,19 @@ def when_compiling(callback: Callable[[], object]) -> Iterator[None]:
         _compile_callbacks.remove(callback)
 
 
+def register_source(module: str) -> bytes:
+    """Note that kernels may be built from this module; return a digest of what it gives them."""
+    if module not in _digests:
+        names = vars(sys.modules[module])
+        digest = hashlib.sha256(names["__loader__"].get_data(names["__file__"]))
+        for name, value in names.items():
+            if name.isupper() and isinstance(value, int | float):
+                digest.update(repr(value).encode())
+            digest.update(_digests.get(getattr(value, "__module__", ""), b""))
+        _digests[module] = digest.digest()
+    return _digests[module]
+
+
 def _compile(function: Callable[P, R], *, nogil: bool) -> Callable[P, R]:
     compiled = numba.njit(
         function, nogil=nogil, fastmath=FAST_MATH, error_model="numpy", no_cfunc_wrapper=True
@@ -59,6 +74,9 @@ def _compile(function: Callable[P, R], *, nogil: bool) -> Callable[P, R]:
     with suppress(RuntimeError, AttributeError):  # The first: no cache folder is writable.
         compiled.enable_caching()
         compiled._cache = _KernelCache(compiled._cache)
+    with suppress(AttributeError):
+        index = compiled._cache._cache_file
+        index._source_stamp = index._source_stamp, register_source(function.__module__)
     return cast("Callable[P, R]", compiled)
 
 

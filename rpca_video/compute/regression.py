@@ -21,18 +21,15 @@ def robust_fit(terms: Pixels, target: Pixels, weights: Pixels) -> None:
     `terms` is (weights, points); all are float32. `target` is overwritten with the residual.
     """
     count, points = terms.shape
-    residual, influence, weighted = (
-        target,
-        np.empty(points, np.float32),
-        np.empty(points, np.float32),
-    )
+    residual = target
+    influence, weighted = np.empty(points, np.float32), np.empty(points, np.float32)
     system = np.empty((count, count + 1))
     step, ridge = np.empty(count, np.float32), np.empty(count, np.float32)
     for k in range(count):
         step[k] = weights[k]
         ridge[k] = DAMPING * _dot(terms[k], terms[k]) + 1e-9
     for _ in range(ROUNDS):
-        _subtract(terms, step, residual)
+        subtract_terms(terms, step, residual)
         scale = np.float32(1 / (CUTOFF * _residual_scale(residual)))
         for i in range(points):
             fall = np.float32(1) + residual[i] * residual[i] * scale * scale
@@ -47,7 +44,23 @@ def robust_fit(terms: Pixels, target: Pixels, weights: Pixels) -> None:
         _solve_symmetric(system, step)
         for k in range(count):
             weights[k] += step[k]
-    _subtract(terms, step, residual)
+    subtract_terms(terms, step, residual)
+
+
+@kernel
+def keep_columns(matrix: Pixels, kept: Pixels, least_share: float) -> Pixels:
+    """Return the columns that are flagged. If that is all, or too few, return the matrix itself."""
+    count = 0
+    for flag in kept:
+        count += flag
+    if not least_share * len(kept) < count < len(kept):
+        return matrix
+    memory, place = np.empty(len(matrix) * count + 1, np.float32), np.uint64(0)
+    for row in range(len(matrix)):
+        for i in range(len(kept)):
+            memory[place] = matrix[row, i]
+            place += np.uint64(kept[i])
+    return memory[:-1].reshape(len(matrix), count)
 
 
 @kernel
@@ -59,7 +72,8 @@ def _dot(a: Pixels, b: Pixels) -> float:
 
 
 @kernel
-def _subtract(terms: Pixels, weights: Pixels, residual: Pixels) -> None:
+def subtract_terms(terms: Pixels, weights: Pixels, residual: Pixels) -> None:
+    """Take `weights @ terms` from `residual`, in place."""
     for k in range(len(terms)):
         weight = weights[k]
         for i in range(len(residual)):

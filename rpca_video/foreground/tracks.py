@@ -8,21 +8,28 @@ time-lapse it has none.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TypeVar
 
-import cv2
 import numpy as np
 
-from rpca_video.compute.jit import brief_kernel, kernel
+from rpca_video.compute.jit import brief_kernel
 from rpca_video.foreground import network
+from rpca_video.foreground.regions import (
+    CANDIDATE_ODDS,
+    MEASURE_COUNT,
+    ODDS,
+    PEAK,
+    SIZE,
+    Regions,
+    X,
+    Y,
+)
 from rpca_video.frames import Pixels
 
 T = TypeVar("T")
 
-CANDIDATE_ODDS = -2.0  # Log-odds below which no track can make a pixel foreground.
-CERTAIN_ODDS = 4.0  # A pixel counts for no more in its region's mean.
 PAST, REACH = 12, 5  # Earlier and later frames that a verdict rests on.
 # A region continues another within this distance, in their sizes, of where that was heading. A
 # change of area adds its logarithm, and sizes count as this many pixels more.
@@ -40,76 +47,32 @@ TRACK_CUES = (
     "change of size from frame to frame",
 )
 TRACK_CUE_COUNT = len(TRACK_CUES)
-X, Y, SIZE, ODDS, PEAK = range(5)
-
-
-class Regions(NamedTuple):
-    """The connected parts of a frame's candidate pixels."""
-
-    odds: Pixels  # (height, width)
-    window: tuple[slice, slice]  # Holds them all.
-    labels: Pixels  # In the window: 0, or a region's index plus 1.
-    measures: Pixels  # (regions, 5): centre, root of the area, and mean and greatest log-odds.
-
-    @classmethod
-    def of(cls, odds: Pixels) -> Regions:
-        candidates = (odds > CANDIDATE_ODDS).view(np.uint8)
-        left, top, width, height = cv2.boundingRect(candidates)
-        window = np.s_[top : top + max(height, 1), left : left + max(width, 1)]
-        count, labels = cv2.connectedComponents(candidates[window])
-        return cls(odds, window, labels, _measure_regions(labels, count - 1, odds, top, left))
-
-    def mask(self, shifts: Pixels) -> Pixels:
-        """Return 1 where a candidate's log-odds plus its region's shift are above 0, as uint8."""
-        mask, (rows, columns) = np.zeros(self.odds.shape, np.uint8), self.window
-        _draw(self.labels, shifts, self.odds, rows.start, columns.start, mask)
-        return mask
-
-
-@dataclass
-class TrackedFrame:
-    """Each region's index in the frame before and in the one after, or -1."""
-
-    measures: Pixels
-    before: Pixels
-    velocities: Pixels
-    after: Pixels = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.after = np.full_like(self.before, -1)
+# After a region's measures come its velocity, and how many rows away its neighbours in time are.
+ACROSS, DOWN, EARLIER, LATER = range(MEASURE_COUNT, MEASURE_COUNT + 4)
 
 
 class Tracker:
     """Remembers the last few frames. With a `delay`, it judges the frame that many back."""
 
     def __init__(self, delay: int = 0) -> None:
-        self._delay = delay
-        self._frames: deque[TrackedFrame] = deque(maxlen=PAST + 1 + delay)
+        self._weights = network.fitted(network.WEIGHTS)["tracks" if delay else "causal_tracks"]
+        self._counts: deque[int] = deque(maxlen=PAST + 1 + delay)  # Of each frame's regions.
+        self._table = np.empty((0, LATER + 1))  # A row for each of those, in the frames' order.
 
     def add(self, measures: Pixels) -> None:
-        count = len(measures)
-        now = TrackedFrame(measures, np.full(count, -1), np.zeros((count, 2)))
-        if self._frames:
-            last = self._frames[-1]
-            _link(
-                last.measures, last.velocities, last.after, now.measures, now.velocities, now.before
-            )
-        self._frames.append(now)
+        last = self._counts[-1] if self._counts else 0
+        self._counts.append(len(measures))
+        self._table = _link(self._table, sum(self._counts) - len(measures), last, measures)
 
     def cues(self, age: int) -> Pixels:
         """Return the `TRACK_CUES` of each region of the frame that came `age` before the last."""
-        frames = list(self._frames)
-        at = len(frames) - 1 - age
-        own, earlier = frames[at], frames[max(at - PAST, 0) : at][::-1]
-        totals = np.zeros((len(own.measures), 4))
-        first = _follow(own, earlier, [each.before for each in (own, *earlier)], totals)
-        last = _follow(own, frames[at + 1 :], [each.after for each in frames[at:]], totals)
-        return _track_cues(own.measures, first, last, totals, max(len(earlier) + age, 1))
+        *earlier, count = islice(self._counts, len(self._counts) - age)
+        span = max(min(len(earlier), PAST) + age, 1)
+        return _track_cues(self._table, sum(earlier), count, span)
 
     def shifts(self, age: int = 0) -> Pixels:
         """Weigh the cues by a perceptron with one hidden layer."""
-        weights = network.fitted(network.WEIGHTS)["tracks" if self._delay else "causal_tracks"]
-        return np.asarray(np.tanh(self.cues(age) @ weights[:-1]) @ weights[-1])
+        return _perceptron(self.cues(age), self._weights)
 
 
 def with_later_frames(
@@ -132,100 +95,77 @@ def with_later_frames(
     yield from ((item, tracker, tracked - number) for item, number in waiting)
 
 
-def _follow(
-    own: TrackedFrame, frames: Sequence[TrackedFrame], links: Sequence[Pixels], totals: Pixels
-) -> Pixels:
-    """Return where each track ends in `frames`. Add its steps, log-odds, length and growth."""
-    ends, indices = own.measures[:, : SIZE + 1].copy(), np.arange(len(own.measures))
-    for frame, link in zip(frames if len(indices) else (), links, strict=False):
-        _step(frame.measures, link, indices, ends, totals)
-    return ends
-
-
 @brief_kernel
-def _step(measures: Pixels, link: Pixels, indices: Pixels, ends: Pixels, totals: Pixels) -> None:
-    for i in range(len(indices)):
-        if indices[i] >= 0:
-            indices[i] = link[indices[i]]
-        j = indices[i]
-        if j >= 0:
-            totals[i, 0] += 1
-            totals[i, 1] += measures[j, ODDS]
-            totals[i, 2] += np.hypot(measures[j, X] - ends[i, X], measures[j, Y] - ends[i, Y])
-            totals[i, 3] += abs(np.log(measures[j, SIZE] / ends[i, SIZE]))
-            for k in (X, Y, SIZE):
-                ends[i, k] = measures[j, k]
-
-
-@brief_kernel
-def _track_cues(measures: Pixels, first: Pixels, last: Pixels, totals: Pixels, span: int) -> Pixels:
-    cues = np.ones((len(measures), TRACK_CUE_COUNT))
-    for i in range(len(measures)):
-        travel = np.hypot(last[i, X] - first[i, X], last[i, Y] - first[i, Y])
-        reached = totals[i, 0] / span
-        cues[i, 1], cues[i, 2] = measures[i, ODDS], np.log(1 + measures[i, PEAK] - CANDIDATE_ODDS)
-        cues[i, 3], cues[i, 4] = np.log(measures[i, SIZE]), np.log(len(measures)) / 2
-        cues[i, 5], cues[i, 6] = reached, totals[i, 1] / span
-        cues[i, 7] = 2 * travel / (travel + measures[i, SIZE])
-        cues[i, 8] = 2 * reached * travel / (totals[i, 2] + 1)
-        cues[i, 9] = 4 * totals[i, 3] / (totals[i, 0] + 1)
+def _track_cues(table: Pixels, start: int, count: int, span: int) -> Pixels:
+    cues = np.empty((count, TRACK_CUE_COUNT))
+    for i in range(count):
+        own = first = row = start + i
+        steps = odds = length = growth = 0.0
+        for link in (EARLIER, LATER):
+            first, row = row, own
+            for _ in range(PAST):
+                other = row + int(table[row, link])
+                if other == row or other < 0:
+                    break
+                steps, odds = steps + 1, odds + table[other, ODDS]
+                length += np.hypot(table[other, X] - table[row, X], table[other, Y] - table[row, Y])
+                growth += abs(np.log(table[other, SIZE] / table[row, SIZE]))
+                row = other
+        travel = np.hypot(table[row, X] - table[first, X], table[row, Y] - table[first, Y])
+        values = (
+            1.0,
+            table[own, ODDS],
+            np.log(1 + table[own, PEAK] - CANDIDATE_ODDS),
+            np.log(table[own, SIZE]),
+            np.log(count) / 2,
+            steps / span,
+            odds / span,
+            2 * travel / (travel + table[own, SIZE]),
+            2 * steps / span * travel / (length + 1),
+            4 * growth / (steps + 1),
+        )
+        for k in range(TRACK_CUE_COUNT):
+            cues[i, k] = values[k]
     return cues
 
 
-@kernel
-def _link(
-    old: Pixels,
-    old_velocities: Pixels,
-    after: Pixels,
-    new: Pixels,
-    velocities: Pixels,
-    before: Pixels,
-) -> None:
-    """Give each region its nearest in the other frame, so that tracks may merge and split."""
-    least = np.full(len(old), GATE)
-    for j in range(len(new)):
+@brief_kernel
+def _perceptron(inputs: Pixels, weights: Pixels) -> Pixels:
+    """The last row of `weights` is the output layer's."""
+    out = np.zeros(len(inputs))
+    for i in range(len(inputs)):
+        for unit in range(weights.shape[1]):
+            total = 0.0
+            for k in range(inputs.shape[1]):
+                total += inputs[i, k] * weights[k, unit]
+            out[i] += weights[-1, unit] * np.tanh(total)
+    return out
+
+
+@brief_kernel
+def _link(old: Pixels, kept: int, last: int, measures: Pixels) -> Pixels:
+    """Return a table of the `kept` last rows and the new regions, linked to the `last` of those.
+
+    Each region is given its nearest in the other frame, so that tracks may merge and split.
+    """
+    table = np.zeros((kept + len(measures), old.shape[1]))
+    for row in range(len(table)):
+        for k in range(old.shape[1] if row < kept else MEASURE_COUNT):
+            table[row, k] = old[row - kept, k] if row < kept else measures[row - kept, k]
+    least = np.full(kept, GATE)
+    for j in range(kept, len(table)):
         best = GATE
-        for i in range(len(old)):
-            size = (old[i, SIZE] + new[j, SIZE]) / 2 + SIZE_SLACK
-            across = new[j, X] - old[i, X] - old_velocities[i, X]
-            down = new[j, Y] - old[i, Y] - old_velocities[i, Y]
+        for i in range(kept - last, kept):
+            size = (table[i, SIZE] + table[j, SIZE]) / 2 + SIZE_SLACK
+            across = table[j, X] - table[i, X] - table[i, ACROSS]
+            down = table[j, Y] - table[i, Y] - table[i, DOWN]
             if across * across + down * down > (GATE * size) ** 2:
                 continue
-            cost = np.hypot(across, down) / size + abs(np.log(new[j, SIZE] / old[i, SIZE]))
+            cost = np.hypot(across, down) / size + abs(np.log(table[j, SIZE] / table[i, SIZE]))
             if cost < best:
-                best, before[j] = cost, i
-                velocities[j, X], velocities[j, Y] = (
-                    old_velocities[i, X] + across / 2,
-                    old_velocities[i, Y] + down / 2,
-                )
+                best, table[j, EARLIER] = cost, i - j
+                table[j, ACROSS] = table[i, ACROSS] + across / 2
+                table[j, DOWN] = table[i, DOWN] + down / 2
             if cost < least[i]:
-                least[i], after[i] = cost, j
-
-
-@kernel
-def _measure_regions(labels: Pixels, count: int, odds: Pixels, top: int, left: int) -> Pixels:
-    sums = np.zeros((count, 5))
-    sums[:, PEAK] = CANDIDATE_ODDS
-    for y in range(len(labels)):
-        for x in range(labels.shape[1]):
-            i = labels[y, x] - 1
-            if i >= 0:
-                sums[i, X] += left + x
-                sums[i, Y] += top + y
-                sums[i, SIZE] += 1
-                sums[i, ODDS] += min(odds[top + y, left + x], CERTAIN_ODDS)
-                sums[i, PEAK] = max(sums[i, PEAK], odds[top + y, left + x])
-    for region in range(count):
-        area = sums[region, SIZE]
-        for k in range(PEAK):
-            sums[region, k] = np.sqrt(area) if k == SIZE else sums[region, k] / area
-    return sums
-
-
-@kernel
-def _draw(labels: Pixels, shifts: Pixels, odds: Pixels, top: int, left: int, mask: Pixels) -> None:
-    for y in range(len(labels)):
-        for x in range(labels.shape[1]):
-            i = labels[y, x] - 1
-            if i >= 0:
-                mask[top + y, left + x] = odds[top + y, left + x] + shifts[i] > 0
+                least[i], table[i, LATER] = cost, j - i
+    return table

@@ -22,7 +22,8 @@ from rpca_video.background.model import Fit
 from rpca_video.compute.limits import default_memory
 from rpca_video.compute.sampling import take_sample
 from rpca_video.compute.threads import batch_size, map_ahead
-from rpca_video.foreground.tracks import Regions, with_later_frames
+from rpca_video.foreground.regions import Regions
+from rpca_video.foreground.tracks import with_later_frames
 from rpca_video.frames import FLOAT32, Frame, Layout, Pixels
 from rpca_video.methods.method import Method
 from rpca_video.methods.model import (

@@ -22,8 +22,9 @@ from rpca_video.background.registration import Canvas
 from rpca_video.background.upsampling import Upsampler, upsample_weights
 from rpca_video.compute.limits import reuse_freed_memory
 from rpca_video.compute.threads import BackgroundCall
+from rpca_video.foreground.regions import Regions
 from rpca_video.foreground.statistics import ForegroundStats
-from rpca_video.foreground.tracks import Regions, Tracker
+from rpca_video.foreground.tracks import Tracker
 from rpca_video.frames import FLOAT32, Frame, Mask, Pixels
 from rpca_video.methods.history import DISPLACED, SETTLING, ChangeDetector, Sample, Window
 from rpca_video.methods.method import Method

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from rpca_video.foreground.tracks import REACH, TRACK_CUES, Regions, Tracker, with_later_frames
+from rpca_video.foreground.regions import Regions
+from rpca_video.foreground.tracks import REACH, TRACK_CUES, Tracker, with_later_frames
 
 
 def frame(*blobs):
