@@ -96,6 +96,10 @@ class Frame:
             self._missing = missing = missing()
         return missing
 
+    def at(self, index: int) -> Frame:
+        """Return the same frame under another index."""
+        return Frame(index, self.time, lambda: self.pixels, lambda: self.missing)
+
 
 class Clip(Protocol):
     """Frames that can be read any number of times, also by several readers at once."""

@@ -82,7 +82,7 @@ def _average_boxes(plane: Pixels, box: tuple[int, ...], out: Pixels) -> None:
 
 
 @kernel
-def _mix(
+def mix_planes(
     a: Pixels, b: Pixels, c: Pixels, matrix: Pixels, low: np.float32, high: np.float32, out: Pixels
 ) -> None:
     """Overwrite each plane of `out` with its row of `matrix` times (a, b, c, 1), clipped."""
@@ -92,6 +92,21 @@ def _mix(
             for x in range(a.shape[1]):
                 value = p * np.float32(a[y, x]) + q * np.float32(b[y, x]) + r * np.float32(c[y, x])
                 out[channel, y, x] = min(max(value + offset, low), high)
+
+
+@kernel
+def mix_pixels(pixels: Pixels, left: int, matrix: Pixels, out: Pixels) -> None:
+    """Like `mix_planes`, unclipped, for the (rows, columns, 3) pixels from column `left` on."""
+    _, height, width = out.shape
+    samples, line = pixels.reshape(height, -1), np.empty((3, width), np.float32)
+    for y in range(height):
+        own = samples[y, 3 * left :]
+        for x in range(width):
+            line[0, x], line[1, x], line[2, x] = own[3 * x], own[3 * x + 1], own[3 * x + 2]
+        for channel in range(3):
+            p, q, r, offset = matrix[channel]
+            for x in range(width):
+                out[channel, y, x] = p * line[0, x] + q * line[1, x] + r * line[2, x] + offset
 
 
 class Grid:
@@ -126,23 +141,25 @@ class Grid:
         grid.shape, grid.layout = shape, replace(self.layout, width=width, height=height)
         return grid
 
-    def reduce(self, pixels: Pixels, out: Image | None = None) -> Image:
+    def reduce(self, pixels: Pixels) -> Image:
         """Return a frame as a working image."""
-        planes = self.layout.planes(pixels)
+        image = np.empty((3, *self.shape), np.float32)
+        if self.factor == 1 and self.interleaved == 3:
+            mix_pixels(np.ascontiguousarray(pixels), 0, self._to_work, image)
+            return image
         channels: list[Pixels] = []
-        for plane, factor in zip(planes, self.plane_factors, strict=True):
+        for plane, factor in zip(self.layout.planes(pixels), self.plane_factors, strict=True):
             channels.extend(self._reduce_plane(plane, factor))
         a, b, c = channels * (3 // len(channels))  # Grey stands in for all three.
-        image = np.empty((3, *self.shape), np.float32) if out is None else out
         low, high = storage_limits(image.dtype)
-        _mix(a, b, c, self._to_work, low, high, image)
+        mix_planes(a, b, c, self._to_work, low, high, image)
         return image
 
     def _reduce_plane(self, plane: Pixels, factor: int) -> Sequence[Pixels]:
         if factor == 0:  # Chroma, which is coarser than the grid.
             return [cv2.resize(plane, self.shape[::-1])]
         if self.factor == 1:
-            return cv2.split(plane) if plane.ndim == 3 else [plane]
+            return [plane]
         small = np.empty((self.interleaved, *self.shape), np.float32)
         _average_boxes(plane.reshape(len(plane), -1), (0,) * factor, small)
         return list(small)
@@ -153,7 +170,7 @@ class Grid:
         matrix = self._from_work.copy()
         matrix[:, 3] += 0.5 * (dtype.kind != "f")  # Storing an integer truncates.
         low, high = storage_limits(dtype)
-        _mix(image[0], image[1], image[2], matrix, low, high, out)
+        mix_planes(image[0], image[1], image[2], matrix, low, high, out)
         return [cv2.merge(list(out))] if self.layout.kind == "rgb" else list(out)
 
 

@@ -9,25 +9,81 @@ from rpca_video.compute.jit import kernel
 from rpca_video.frames import Mask, Pixels
 
 SMOOTHING_PASSES = 3  # At each size. More change a hole's values by less than the noise.
-NEIGHBOURS = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], np.float32) / 4
 
 
 def fill_holes(image: Pixels, holes: Mask) -> Pixels:
-    """Return a float32 copy of a grey or colour image whose holes join their surroundings.
+    """Return a float32 copy of a grey or colour image whose holes join their surroundings."""
+    planes = fill_planes(np.array(cv2.split(np.asarray(image, np.float32))), holes)
+    return np.asarray(cv2.merge(list(planes)))
+
+
+def fill_planes(planes: Pixels, holes: Mask) -> Pixels:
+    """Fill the holes of float32 (planes, height, width) in place, and return it.
 
     A hole of any size is small at some level of the pyramid. It is filled there, and smoothed
     again at each level on the way back, which costs a few passes over the image in all.
     """
-    known = np.zeros(image.shape, np.float32)
-    copy_where(known, image.astype(np.float32, copy=False), ~holes)
-    if not holes.any() or holes.all():
-        return known
-    height, width = holes.shape
-    coarse = shrink_observed(known, holes, ((width + 1) // 2, (height + 1) // 2))
-    guess = cv2.resize(fill_holes(*coarse), (width, height), interpolation=cv2.INTER_LINEAR)
-    for _ in range(SMOOTHING_PASSES):
-        guess = cv2.filter2D(copy_where(known, guess, holes), -1, NEIGHBOURS)
-    return copy_where(known, guess, holes)
+    if holes.all():
+        planes[...] = 0
+    elif holes.any():
+        holes = np.ascontiguousarray(holes)
+        for coarse, plane in zip(fill_planes(*_halve(planes, holes)), planes, strict=True):
+            guess = cv2.resize(coarse, None, fx=2, fy=2)
+            _smooth_holes(guess, holes, plane)
+    return planes
+
+
+@kernel
+def _halve(planes: Pixels, holes: Mask) -> tuple[Pixels, Mask]:
+    """Return the means of what is known of each 2 x 2 block, and where that is nothing."""
+    count, height, width = planes.shape
+    rows, columns = (height + 1) // 2, (width + 1) // 2
+    means, empty = np.empty((count, rows, columns), np.float32), np.empty((rows, columns), np.bool_)
+    sums, scales = np.zeros(width + 1, np.float32), np.empty(columns, np.float32)
+    zero, one = np.float32(0), np.float32(1)
+    for row in range(rows):
+        y, below = 2 * row, min(2 * row + 1, height - 1)
+        for x in range(width):
+            sums[x] = np.float32(not holes[y, x]) + np.float32(not holes[below, x])
+        for x in range(columns):
+            known = sums[2 * x] + sums[2 * x + 1]
+            empty[row, x], scales[x] = known == zero, one / max(known, one)
+        for k in range(count):
+            for x in range(width):
+                upper, lower = planes[k, y, x], planes[k, below, x]
+                sums[x] = (zero if holes[y, x] else upper) + (zero if holes[below, x] else lower)
+            for x in range(columns):
+                means[k, row, x] = (sums[2 * x] + sums[2 * x + 1]) * scales[x]
+    return means, empty
+
+
+@kernel
+def _smooth_holes(guess: Pixels, holes: Mask, plane: Pixels) -> None:
+    """Put `guess` into the holes, and then repeatedly the mean of their four neighbours."""
+    height, width = plane.shape
+    framed, sums = np.empty((height + 2, width + 2), np.float32), np.empty(width, np.float32)
+    for y in range(height):
+        for x in range(width):
+            guessed, known = guess[y, x], plane[y, x]
+            framed[y + 1, x + 1] = guessed if holes[y, x] else known
+    for left in range(SMOOTHING_PASSES, 0, -1):
+        for x in range(width + 2):
+            framed[0, x], framed[-1, x] = framed[min(2, height), x], framed[max(height - 1, 1), x]
+        for y in range(height + 2):
+            framed[y, 0], framed[y, -1] = framed[y, min(2, width)], framed[y, max(width - 1, 1)]
+        for y in range(height):  # Each row already gains from the new values of the one above.
+            for x in range(width):
+                total = (
+                    framed[y, x + 1]
+                    + framed[y + 2, x + 1]
+                    + framed[y + 1, x]
+                    + framed[y + 1, x + 2]
+                )
+                own = framed[y + 1, x + 1]
+                sums[x] = np.float32(0.25) * total if holes[y, x] else own
+            line = framed[y + 1, 1:] if left > 1 else plane[y]
+            for x in range(width):
+                line[x] = sums[x]
 
 
 def shrink_observed(image: Pixels, missing: Mask, size: tuple[int, int]) -> tuple[Pixels, Mask]:

@@ -28,7 +28,8 @@ def bridge_lost_frames(
         if gone:
             lost.append((frame.index, frame.time))
             continue
-        step = replace(next(steps), frame=frame)
+        step = next(steps)
+        step = replace(step, frame=step.frame.at(frame.index))  # That one is loaded already.
         before = before or step
         yield from (_between(before, before if hold else step, *moment, task) for moment in lost)
         yield step
@@ -56,8 +57,7 @@ class _LostFrameIndex:
 
     def observed(self) -> Iterator[Frame]:
         for index, frame in enumerate(each for each, gone in self.classify() if not gone):
-            pixels, missing = (partial(getattr, frame, name) for name in ("pixels", "missing"))
-            yield Frame(index, frame.time, pixels, missing)
+            yield frame.at(index)
 
 
 def _between(before: Step, after: Step, index: int, time: Fraction, task: Task) -> Step:

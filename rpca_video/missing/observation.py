@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import islice, repeat
 from pathlib import Path
 
@@ -58,10 +58,30 @@ class IncompleteClip:
             for frame in frames:
                 if self.source is not self.unscaled:
                     next(scaled)
-                lazy = _LazyObservation(partial(self._observe, frame, next(masks)))
-                yield Frame(frame.index, frame.time, lazy.pixels, lazy.missing)
+                yield Frame(frame.index, frame.time, *self._loaders(frame, next(masks)))
             if self.source is not self.unscaled:
                 next(scaled, None)
+
+    def _loaders(
+        self, frame: Frame, load_mask: MaskLoader | None
+    ) -> tuple[Callable[[], Pixels], Callable[[], Mask | None]]:
+        """Where values cannot mark a pixel, a frame's mask is found without unpacking it."""
+        marks = self.source.layout.dtype.kind == "f" or self.options.missing_value is not None
+        if marks or self.source is not self.unscaled:
+            lazy = _LazyObservation(partial(self._observe, frame, load_mask))
+            return lazy.pixels, lazy.missing
+        index = frame.index
+        mask = cache(lambda: self._hidden(index, load_mask and load_mask()))
+        return lambda: _blanked(frame.pixels, mask()), lambda: mask() if mask().any() else None
+
+    def _hidden(self, index: int, masked: Mask | None) -> Mask:
+        """Return what --drop hides of a frame, and what a mask of the scaled size does."""
+        shape = self.layout.height, self.layout.width
+        missing = np.zeros(shape, bool)
+        if self.options.drop:
+            random = np.random.default_rng([self.options.seed or DEFAULT_SEED, index])
+            missing = random.random(shape, np.float32) < self.options.drop
+        return missing if masked is None else missing | masked
 
     def _observe(self, frame: Frame, load_mask: MaskLoader | None) -> Observation:
         with np.errstate(over="ignore"):  # What overflows float32 is missing, or refused below.
@@ -79,12 +99,7 @@ class IncompleteClip:
         if self.source is not self.unscaled:
             averages, missing = shrink_observed(pixels, missing, Size.of(self.layout))
             pixels = to_layout_type(averages, self.layout)
-        if self.options.drop:
-            seed = self.options.seed or DEFAULT_SEED
-            draws = np.random.default_rng([seed, frame.index]).random(missing.shape, np.float32)
-            missing = missing | (draws < self.options.drop)
-        if masked is not None:  # It has the scaled size.
-            missing = missing | masked
+        missing = missing | self._hidden(frame.index, masked)
         return _blanked(pixels, missing), missing
 
 

@@ -9,9 +9,8 @@ from itertools import chain
 
 import numpy as np
 
-from rpca_video.compute.limits import reuse_freed_memory
 from rpca_video.compute.threads import map_ahead
-from rpca_video.frames import ClipView, Frame, Layout, Mask, Pixels, to_layout_type
+from rpca_video.frames import FLOAT32, ClipView, Frame, Layout, Mask, Pixels, to_layout_type
 from rpca_video.missing import weights
 from rpca_video.missing.inpainting import Guide, first_guess, inpaint
 from rpca_video.missing.interpolation import fill_holes
@@ -45,9 +44,8 @@ def restore_offline(
             if frame.missing is None:
                 return frame.pixels
             guess = first_guess(frame.pixels, frame.missing, plate, layout)
-            return inpaint(
-                guess, frame.missing, [Guide(plate, weights.BACKGROUND)], layout, rough=True
-            )
+            guides = [Guide(plate, weights.BACKGROUND)]
+            return inpaint(guess, frame.missing, guides, layout, layout.dtype, rough=True)
 
         return _separate_filled(shown, separate, fill)
 
@@ -73,25 +71,29 @@ def _refine(task: Task, neighbourhood: Neighbourhood) -> Step:
         if each is not None and not is_lost(each.frame)
     ]
     layout = task.clip.layout
-    restored = inpaint(step.picture, step.frame.missing, guides, layout)
-    return replace(step, restored=restored if task.unrounded else to_layout_type(restored, layout))
+    dtype = FLOAT32 if task.unrounded else layout.dtype
+    return replace(step, restored=inpaint(step.picture, step.frame.missing, guides, layout, dtype))
+
+
+class _FilledFrame(Frame):
+    """It is filled only if the method loads it."""
+
+    def __init__(self, observed: Frame, fill: Callable[[Frame], Pixels]) -> None:
+        super().__init__(observed.index, observed.time, partial(fill, observed))
+        self.observed = observed
 
 
 def _separate_filled(
     task: Task, separate: Separate, fill: Callable[[Frame], Pixels]
 ) -> Iterator[Step]:
-    """Yield steps whose frames are whole. A frame is filled only if the method loads it."""
-    reuse_freed_memory()  # Filling makes many large, short-lived arrays.
-
-    def load(frame: Frame) -> Pixels:
-        pixels = fill(frame)
-        return pixels if frame.missing is None else to_layout_type(pixels, task.clip.layout)
+    """Give the method whole frames, and yield its steps with those as restored."""
 
     def frames() -> Iterator[Frame]:
-        return (Frame(each.index, each.time, partial(load, each)) for each in task.clip.frames())
+        return (_FilledFrame(frame, fill) for frame in task.clip.frames())
 
     for step in separate(replace(task, clip=ClipView(task.clip, frames), incomplete=False)):
-        yield replace(step, restored=step.frame.pixels)
+        assert isinstance(step.frame, _FilledFrame)
+        yield replace(step, frame=step.frame.observed, restored=step.frame.pixels)
 
 
 class OnlineRestorer:

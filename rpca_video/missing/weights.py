@@ -48,46 +48,40 @@ class WeightEstimator:
 
     def __init__(self, image: Pixels, missing: Mask) -> None:
         self._image = image
-        self._confidence = np.float32(1) - np.float32(1 - FILLED_WEIGHT) * missing
+        self._confidence = np.maximum(~missing, np.float32(FILLED_WEIGHT))
         self._taps = np.exp(-np.abs(np.arange(TAPS, dtype=np.float32) - TAPS // 2) / WINDOW_SCALE)
-        self._coverage = self._window_sum(self._confidence)
+        self._coverage = self._window_sum(_to_cells(self._confidence))
 
     def smoothness(self) -> Pixels:
         """Return weights on the image itself, which smooth it along its edges more than across."""
-        squares = (
-            np.square(cv2.filter2D(self._image, -1, np.array(step, np.float32), anchor=(0, 0)))
-            for step in ([[-1, 1]], [[-1], [1]])
-        )
+        squares = _cell_squares(self._image, self._confidence, (ACROSS, DOWN, LAPLACIAN))
         across, down = (
-            cv2.GaussianBlur(_to_cells(each), (0, 0), EDGE_SIGMA) + EDGE_NOISE for each in squares
+            cv2.GaussianBlur(each, (0, 0), EDGE_SIGMA) + EDGE_NOISE for each in squares[:2]
         )
         observed = self._coverage / (self._coverage + HALF_OBSERVED * self._taps.sum() ** 2)
         steps = SMOOTHNESS.difference * observed * (across + down) / 2
-        laplacian = SMOOTHNESS.laplacian * observed / self._roughness(self._image)
+        laplacian = SMOOTHNESS.laplacian * observed / self._roughness(squares[2])
         return self._to_pixels(
             np.zeros_like(laplacian), steps / across**2, steps / down**2, laplacian
         )
 
     def similarity(self, guide: Pixels, strength: Strength, guessed: Mask | None) -> Pixels:
         """Return weights on the image's difference from a guide."""
-        difference = self._image - guide
-        value = strength.value / (self._mean_square(difference) + VALUE_NOISE)
-        detail = 1 / self._roughness(difference)
+        values, bends = _cell_squares(self._image - guide, self._confidence, (VALUE, LAPLACIAN))
+        value = strength.value / (self._window_sum(values) / self._coverage + VALUE_NOISE)
+        detail = 1 / self._roughness(bends)
         step = strength.difference * detail
         weights = self._to_pixels(value, step, step, strength.laplacian * detail)
         if guessed is not None:
-            weights[VALUE] *= np.float32(1) - np.float32(1 - GUESSED) * guessed
+            weights[VALUE] *= np.maximum(~guessed, np.float32(GUESSED))
         return weights
 
-    def _roughness(self, image: Pixels) -> Pixels:
+    def _roughness(self, bends: Pixels) -> Pixels:
         """A quarter of the Laplacian's square is of the size of a step's square."""
-        return self._mean_square(cv2.Laplacian(image, -1)) / 4 + DETAIL_NOISE
+        return np.asarray(self._window_sum(bends) / (4 * self._coverage) + DETAIL_NOISE)
 
-    def _mean_square(self, image: Pixels) -> Pixels:
-        return np.asarray(self._window_sum(image * image * self._confidence) / self._coverage)
-
-    def _window_sum(self, image: Pixels) -> Pixels:
-        return np.asarray(cv2.sepFilter2D(_to_cells(image), -1, self._taps, self._taps))
+    def _window_sum(self, cells: Pixels) -> Pixels:
+        return np.asarray(cv2.sepFilter2D(cells, -1, self._taps, self._taps))
 
     def _to_pixels(self, value: Pixels, across: Pixels, down: Pixels, laplacian: Pixels) -> Pixels:
         weights = np.empty((4, *self._image.shape), np.float32)
@@ -105,6 +99,41 @@ def _to_cells(image: Pixels) -> Pixels:
 
 
 @kernel
+def _cell_squares(image: Pixels, confidence: Pixels, terms: tuple[int, ...]) -> Pixels:
+    """Return each cell's mean square of these terms; but for steps, times the confidence."""
+    height, width = image.shape
+    rows, columns = -(-height // CELL), -(-width // CELL)
+    out = np.empty((len(terms), rows, columns), np.float32)
+    wide, sums = np.empty(width + 2, np.float32), np.zeros((len(terms), width + 1), np.float32)
+    for row in range(rows * CELL):
+        y = min(row, height - 1)
+        up, down = y - 1 if y else min(1, height - 1), y + 1 if y + 1 < height else max(y - 1, 0)
+        for x in range(width):
+            wide[x + 1] = image[y, x]
+        wide[0], wide[-1] = wide[min(2, width)], wide[max(width - 1, 1)]
+        for k, term in enumerate(terms):
+            for x in range(width):
+                own = wide[x + 1]
+                if term == LAPLACIAN:
+                    own = (
+                        wide[x] + wide[x + 2] + image[up, x] + image[down, x] - np.float32(4) * own
+                    )
+                elif term != VALUE:
+                    own -= wide[x + 2] if term == ACROSS else image[down, x]
+                weight = np.float32(1) if term in (ACROSS, DOWN) else confidence[y, x]
+                sums[k, x] += weight * own * own
+            if row % CELL:
+                sums[k, width] = sums[k, width - 1]
+                for x in range(columns):
+                    out[k, row // CELL, x] = np.float32(0.25) * (
+                        sums[k, 2 * x] + sums[k, 2 * x + 1]
+                    )
+                for x in range(width):
+                    sums[k, x] = 0
+    return out
+
+
+@kernel
 def _repeat_cells(cells: Pixels, out: Pixels) -> None:
     height, width = out.shape
     for y in range(height):
@@ -112,4 +141,4 @@ def _repeat_cells(cells: Pixels, out: Pixels) -> None:
         for x in range(width // CELL):
             for offset in range(CELL):
                 line[x * CELL + offset] = source[x]
-        line[width // CELL * CELL :] = source[-1]
+        line[-1] = source[-1]
