@@ -10,12 +10,13 @@ import math
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import numpy as np
 
-from rpca_video.compute.jit import kernel
+from rpca_video.compute.jit import brief_kernel, kernel
+from rpca_video.compute.threads import map_large
 from rpca_video.frames import LUMA_WEIGHTS, Layout, Pixels, storage_limits
 
 Image = Pixels  # A working image, or a stack of them.
@@ -32,10 +33,18 @@ FIT_PIXELS = 800  # Twenty weights are known far better than the noise from this
 PROBES = 9  # Samples for a first look at shake and light.
 
 
+@brief_kernel
 def repeats(image: Image, other: Image) -> bool:
     """Tell whether two images are one exposure, as from a frozen or frame-doubled video."""
-    looks = np.s_[0, ::8], np.s_[0]  # A few rows settle it for most.
-    return all(cv2.norm(image[rows], other[rows], cv2.NORM_INF) < 1 for rows in looks)
+    _, height, width = image.shape
+    for first in range(8):  # A few rows settle it for most.
+        for y in range(first, height, 8):
+            differs = False
+            for x in range(width):
+                differs |= abs(image[0, y, x] - other[0, y, x]) >= 1
+            if differs:
+                return False
+    return True
 
 
 def length_scale(image: Image) -> float:
@@ -50,18 +59,18 @@ def square(side: float) -> Pixels:
 
 
 @kernel
-def _average_boxes(plane: Pixels, box: tuple[int, ...], out: Pixels) -> None:
+def _average_boxes(plane: Pixels, box: tuple[int, ...], out: Pixels, top: int, bottom: int) -> None:
     """Average (height, width * channels) samples into `out`, (channels, rows, columns).
 
     A box's side is the length of `box`, which makes it a constant that the compiler unrolls.
     Boxes that reach over the edge repeat the last row and column.
     """
     side = len(box)
-    channels, rows, columns = out.shape
+    channels, _, columns = out.shape
     height, length = plane.shape
     sums = np.empty(columns * side * channels, np.float32)
     scale = np.float32(1 / side**2)
-    for row in range(rows):
+    for row in range(top, bottom):
         sums[:] = 0
         for y in range(row * side, row * side + side):
             line = plane[min(y, height - 1)]
@@ -161,7 +170,8 @@ class Grid:
         if self.factor == 1:
             return [plane]
         small = np.empty((self.interleaved, *self.shape), np.float32)
-        _average_boxes(plane.reshape(len(plane), -1), (0,) * factor, small)
+        rows = partial(_average_boxes, plane.reshape(len(plane), -1), (0,) * factor, small)
+        map_large(rows, self.shape[0], plane.nbytes)
         return list(small)
 
     def channels(self, image: Image, dtype: np.dtype[np.generic]) -> list[Pixels]:

@@ -293,8 +293,7 @@ def _residual(image: Image, mean: Image, hidden: Pixels, cell: int, out: Image) 
     """
     height, width = hidden.shape
     sums = np.zeros((5, -(-height // cell), -(-width // cell)), np.float32)
-    out[...] = image
-    _subtract_and_pool(out, mean, hidden, cell, sums)
+    _subtract_and_pool(image, mean, hidden, cell, out, sums)
     change, light = (cv2.GaussianBlur(plane, (0, 0), FILL_CELLS) for plane in (sums[0], sums[3]))
     gain = cv2.resize(change / (light + 0.05 * light.max() + 1e-6), None, fx=cell, fy=cell)
     _fill_hidden(out, mean, hidden, gain)
@@ -302,23 +301,31 @@ def _residual(image: Image, mean: Image, hidden: Pixels, cell: int, out: Image) 
 
 
 @kernel
-def _subtract_and_pool(image: Image, mean: Image, hidden: Pixels, cell: int, sums: Image) -> None:
-    """Add up, over each cell's visible pixels: three differences, the brightness and a count."""
+def _subtract_and_pool(
+    image: Image, mean: Image, hidden: Pixels, cell: int, out: Image, sums: Image
+) -> None:
+    """Write the visible differences, and each cell's sums of them, of brightness and of ones."""
     height, width = hidden.shape
     columns = np.zeros((5, width), np.float32)
     for y in range(height):
         for channel in range(3):
-            line, base, total = image[channel, y], mean[channel, y], columns[channel]
+            line, base, total = out[channel, y], mean[channel, y], columns[channel]
             for x in range(width):
-                line[x] = (line[x] - base[x]) * np.float32(1 - hidden[y, x])
+                line[x] = (image[channel, y, x] - base[x]) * np.float32(1 - hidden[y, x])
                 total[x] += line[x]
         for x in range(width):
             columns[3, x] += (mean[0, y, x] + np.float32(PEDESTAL)) * np.float32(1 - hidden[y, x])
             columns[4, x] += np.float32(1 - hidden[y, x])
         if (y + 1) % cell == 0 or y + 1 == height:
             for k in range(5):
+                for place in range(sums.shape[2]):
+                    part = np.float32(0)
+                    for x in range(
+                        np.uint64(place * cell), np.uint64(min(place * cell + cell, width))
+                    ):
+                        part += columns[k, x]
+                    sums[k, y // cell, place] = part
                 for x in range(width):
-                    sums[k, y // cell, x // cell] += columns[k, x]
                     columns[k, x] = 0
 
 

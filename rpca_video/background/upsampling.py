@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -17,8 +19,8 @@ from rpca_video.background.learning import SEEN
 from rpca_video.background.motion import Motion
 from rpca_video.compute.jit import kernel
 from rpca_video.compute.sampling import evenly_spaced
-from rpca_video.compute.statistics import weighted_mean
-from rpca_video.compute.threads import map_ahead
+from rpca_video.compute.statistics import FALLBACK_WEIGHT
+from rpca_video.compute.threads import map_ahead, map_large
 from rpca_video.frames import FLOAT32, PEDESTAL, Pixels, storage_limits, to_layout_type
 
 PLATE_FRAMES = 8  # Averaged for the detail, which cuts its noise to a third,
@@ -57,19 +59,29 @@ class Upsampler:
     ) -> Upsampler:
         """Average the frames' detail. What none of them shows is `earlier`'s, or stays smooth."""
         grid = view.of_canvas(mean.shape[1:])
-        rough = earlier.render(mean, FLOAT32) if earlier else _enlarge(grid, mean, FLOAT32)
-        if grid.factor > 1:
+        dtype = grid.layout.dtype
+        if grid.factor == 1:
+            return cls(grid, _enlarge(grid, mean, dtype))
 
-            def relit(frame: PlateFrame) -> tuple[Pixels, Pixels]:
-                pixels = frame.pixels
-                if frame.motion is not None:
-                    pixels = frame.motion.warp_frame(pixels, view, grid, to_view=False)
-                return cls(grid, pixels).render(mean, FLOAT32), upsample_weights(
-                    grid, frame.visible
+        def relit(frame: PlateFrame) -> Pixels:
+            pixels = frame.pixels
+            if frame.motion is not None:
+                pixels = frame.motion.warp_frame(pixels, view, grid, to_view=False)
+            return cls(grid, pixels).render(mean, dtype)
+
+        chosen, sums = list(_choose(frames)), np.zeros(grid.layout.shape, np.float32)
+        rough = earlier.render(mean, dtype) if earlier else _enlarge(grid, mean, dtype)
+        weights = [np.full(grid.shape, FALLBACK_WEIGHT), *(frame.visible for frame in chosen)]
+        shares = np.array(weights, np.float32)
+        shares /= shares.sum(axis=0)
+        for picture, share in zip(chain([rough], map_ahead(relit, chosen)), shares, strict=True):
+            planes = grid.layout.planes(picture), grid.layout.planes(sums), grid.plane_factors
+            for plane, total, factor in zip(*planes, strict=True):
+                rows = len(plane), -1
+                _add_share(
+                    plane.reshape(rows), share, factor, grid.interleaved, total.reshape(rows)
                 )
-
-            rough = weighted_mean(map_ahead(relit, _choose(frames)), rough)
-        return cls(grid, to_layout_type(rough, grid.layout))
+        return cls(grid, to_layout_type(sums, grid.layout))
 
     def render(self, background: Image, dtype: np.dtype[np.generic]) -> Pixels:
         """Return a background on the canvas at full size."""
@@ -82,21 +94,13 @@ class Upsampler:
             plates, outs = grid.layout.planes(self.plate), grid.layout.planes(frame)
             for i, factor in enumerate(grid.plane_factors):
                 rounding = np.float32(0.5 * (dtype.kind != "f"))
-                low, high = storage_limits(dtype)
+                limits = storage_limits(dtype)
                 arrays = plates[i], wanted[i], self._inverses[i], outs[i]
                 plate, small, inverse, out = (array.reshape(len(array), -1) for array in arrays)
-                _relight(
-                    plate,
-                    small,
-                    inverse,
-                    out,
-                    (0,) * factor,
-                    (0,) * grid.interleaved,
-                    self._pedestals[i],
-                    rounding,
-                    low,
-                    high,
-                )
+                shape = (0,) * factor, (0,) * grid.interleaved
+                levels = self._pedestals[i], rounding
+                rows = partial(_relight, plate, small, inverse, out, *shape, *levels, limits)
+                map_large(rows, len(small) + 1, out.nbytes)
         return frame
 
 
@@ -138,6 +142,19 @@ def upsample_weights(grid: Grid, weights: Pixels) -> Pixels:
 
 
 @kernel
+def _add_share(plane: Pixels, shares: Pixels, side: int, channels: int, sums: Pixels) -> None:
+    """Add (rows, columns * channels) samples to `sums`, each times its cell's share."""
+    width = side * channels
+    line = np.empty(shares.shape[1] * width, np.float32)
+    for y in range(len(plane)):
+        for cell in range(0 if y % side else shares.shape[1]):
+            for i in range(width):
+                line[np.uint64(cell * width + i)] = shares[y // side, cell]
+        for i in range(plane.shape[1]):
+            sums[y, i] += line[i] * np.float32(plane[y, i])
+
+
+@kernel
 def _relight(
     plate: Pixels,
     wanted: Pixels,
@@ -147,13 +164,15 @@ def _relight(
     pixel: tuple[int, ...],
     pedestal: np.float32,
     rounding: np.float32,
-    low: np.float32,
-    high: np.float32,
+    limits: Pixels,
+    top: int,
+    bottom: int,
 ) -> None:
     """Overwrite `out` with the plate times a gain, `wanted` times `inverse`, enlarged bilinearly.
 
     All are (rows, columns * channels). The enlargement and the channels are the lengths of `box`
-    and `pixel`, which makes them constants that the compiler unrolls.
+    and `pixel`, which makes them constants that the compiler unrolls. `top` and `bottom` count the
+    spaces between the small rows, with those above the first and below the last.
     """
     side, channels = len(box), len(pixel)
     height, length = plate.shape
@@ -161,7 +180,8 @@ def _relight(
     padded = np.empty(cells + 2 * channels, np.float32)
     middle, right = padded[channels:], padded[2 * channels :]
     upper, lower = np.empty(cells * side, np.float32), np.empty(cells * side, np.float32)
-    for row in range(rows + 1):
+    low, high = limits[0], limits[1]
+    for row in range(max(top - 1, 0), bottom):
         upper, lower = lower, upper
         target, scale = wanted[min(row, rows - 1)], inverse[min(row, rows - 1)]
         for i in range(cells):
@@ -176,6 +196,8 @@ def _relight(
                     other = padded[u] if reach < 0 else right[u]
                     value = middle[u] + abs(reach) * (other - middle[u])
                     lower[np.uint64((cell * side + k) * channels + channel)] = value
+        if row < top:
+            continue
         above = upper if row else lower
         for y in range(max(row * side - side // 2, 0), min(row * side + side - side // 2, height)):
             blend = np.float32((y + 0.5) / side + 0.5 - row)

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import Generic, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -29,6 +29,7 @@ BANDS_PER_CORE = 4  # Rows differ in cost, so a core that is done early takes an
 MOST_PICTURE_THREADS = 6
 SPARE_RESULTS = 2  # Made ahead, so that no thread waits for the consumer.
 BATCH_PIXELS, MAX_BATCH = 1_000_000, 16  # Enough work to spread the cost of waking a thread.
+BYTES_PER_BAND = 2_000_000  # A pass over fewer takes about as long as waking a thread.
 PIXELS_PER_CODEC_THREAD = 100_000  # With fewer, waking a thread costs more than it saves.
 MOST_CODEC_THREADS = 4  # Each holds frames of its own, and several codecs run at once.
 BACKGROUND_THREAD = "rpca-video-refresh"
@@ -84,6 +85,19 @@ def map_rows(function: Callable[[int, int], R], height: int) -> list[R]:
     bands = min(BANDS_PER_CORE * picture_threads(), height)
     edges = [height * band // bands for band in range(bands + 1)]
     return parallel_map(lambda band: function(edges[band], edges[band + 1]), range(bands))
+
+
+def map_large(function: Callable[[int, int], object], height: int, size: int) -> None:
+    """Like `map_rows` for one quick pass over `size` bytes, which must be many to be shared.
+
+    The calling thread does its part, and takes back the bands that no other has started.
+    """
+    count = min(picture_threads(), 1 + size // BYTES_PER_BAND)
+    first, *others = pairwise(height * band // count for band in range(count + 1))
+    futures = [_pool(picture_threads(), os.getpid()).submit(function, *band) for band in others]
+    function(*first)
+    for future, band in zip(futures, others, strict=True):
+        function(*band) if future.cancel() else future.result()
 
 
 def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

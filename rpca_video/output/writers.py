@@ -47,6 +47,7 @@ VIDEOS = {
     "compare": VideoOutput(pictures.compare, pictures.compare_layout),
     "restored": VideoOutput(pictures.restored),
 }
+PAIR = {"background", "foreground"}  # Both are mostly still, so they take about as long to encode.
 
 
 def _overlay(source: Source, analysis: Analysis) -> VideoOutput:
@@ -150,7 +151,10 @@ class Outputs(ExitStack):
 
     def _open_writer(self, name: str, layout: Layout) -> Writer:
         format, sound = self._options.format, self._options.has_sound(name)
-        return open_writer(self._folder, name, format, self._source, layout, sound=sound)
+        paired = name in PAIR and PAIR.issubset(self._options.write)
+        return open_writer(
+            self._folder, name, format, self._source, layout, sound=sound, paired=paired
+        )
 
     def _add_slow(self, stack: ExitStack, writer: Writer, draw: Callable[[Step], Pixels]) -> None:
         """Add an output that takes long enough to be drawn on its writer's thread."""

@@ -24,18 +24,28 @@ _SUFFIXES = {"mp4": ".mp4", "mkv": ".mkv", "png": "", "tiff": ".tiff"}
 
 
 def open_writer(
-    folder: Path, name: str, format: str, source: Source, layout: Layout, *, sound: bool = False
+    folder: Path,
+    name: str,
+    format: str,
+    source: Source,
+    layout: Layout,
+    *,
+    sound: bool = False,
+    paired: bool = False,
 ) -> Writer:
     """Open `name` in `folder` for frames in `layout`, with the source's clock and colours.
 
     A video begins with the first frame written. With `sound` it carries what the source has
-    from that frame's time to the end of the last frame.
+    from that frame's time to the end of the last frame. If it is `paired`, a second video is
+    written beside it that takes about as long to encode.
     """
     path = folder / (name + _SUFFIXES[format])
     sink: FileSink
     with writing_to(path):
         if format == "mp4":
             sink = h264_sink(path, source, layout)
+            if paired:
+                sink.share_cores()
         elif format == "mkv":
             target = _full_scale(layout) if layout.dtype.kind == "f" else layout
             sink = ffv1_sink(path, source, layout, target)

@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 from av.codec.context import Flags
 
-from rpca_video.compute.threads import codec_threads
+from rpca_video.compute.threads import codec_threads, thread_count
 from rpca_video.errors import OutputError
 from rpca_video.frames import UINT8, UINT16, Layout, Pixels
 from rpca_video.video.colour import (
@@ -112,13 +112,18 @@ class MovieSink(FileSink):
         context.pix_fmt = encoding.pixel_format
         context.time_base = stream.time_base = Fraction(1, self._ticks)
         context.thread_type = "AUTO"
-        # Live, an encoder that takes every core for a moment makes the next frame late.
-        threads = codec_threads(encoding.width, encoding.height)
-        context.thread_count = max(1, threads // 2) if source.live else threads
+        context.thread_count = codec_threads(encoding.width, encoding.height)
+        if source.live:  # An encoder that takes every core for a moment makes the next frame late.
+            self.share_cores()
         self._tag(context)
         if encoding.field_order is not None:
             context.field_order = encoding.field_order
             context.flags |= Flags.interlaced_dct
+
+    def share_cores(self) -> None:
+        """Keep to half of the cores. x264 does the same work sooner with fewer threads."""
+        context = self._stream.codec_context
+        context.thread_count = min(context.thread_count, max(1, thread_count() // 2))
 
     def add_sound(self, soundtrack: Soundtrack) -> None:
         self._sound = SoundWriter(soundtrack, self._container)
