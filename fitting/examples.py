@@ -222,10 +222,12 @@ def crops(
         frame, labels = clip.frame(index)
         image = model.grid.reduce(frame)
         fit = model.background.fit(image, interval.pose_of(index))
-        found = cues_of(image, fit, model.background.noise_of(fit), model.foreground)
-        if found is None:
+        found = list(cues_of(image, fit, model.background.noise_of(fit), model.foreground))
+        if not found:
             continue
-        (top, bottom, left, right), (outline, pooled, _) = found
+        areas = np.array([cues.prior.size for _, cues in found])
+        chosen = found[random.choice(len(found), p=areas / areas.sum())]
+        (top, bottom, left, right), (outline, pooled, _) = chosen
         labels, pooled = (
             labels[top:bottom, left:right],
             channels(pooled)[: CUE_COUNT + len(CONTEXT)],

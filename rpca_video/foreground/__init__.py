@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
@@ -10,7 +11,8 @@ import numpy as np
 from rpca_video.background.grid import MIN_PICTURE_PIXELS, Image
 from rpca_video.background.model import Fit
 from rpca_video.foreground import network
-from rpca_video.foreground.cues import CHANGE_OVER_NOISE, Box, Cues, changed_box, measure_cues
+from rpca_video.foreground.changes import Box, changed_boxes
+from rpca_video.foreground.cues import CHANGE_OVER_NOISE, Cues, measure_cues
 from rpca_video.foreground.statistics import ForegroundStats
 from rpca_video.frames import Pixels
 
@@ -23,14 +25,13 @@ SENSITIVITY_ODDS, CLEAR_CHANGE = 4.0, 1.6
 
 def cues_of(
     image: Image, fit: Fit, noise: Image, stats: ForegroundStats, sensitivity: float = 1.0
-) -> tuple[Box, Cues] | None:
-    """Return the box that holds whatever differs from the background, and its cues."""
+) -> Iterator[tuple[Box, Cues]]:
+    """Yield each box around what differs from the background, with its cues."""
     contrast = stats.contrast * max(fit.gain, 1 / 4)
-    box = changed_box(image, fit.in_view, noise, contrast / sensitivity)
-    if box[0] == box[1]:
-        return None
-    context = stats.context_under(fit.motion)
-    return box, measure_cues(image, fit.in_view, noise, context, contrast, box)
+    if boxes := changed_boxes(image, fit.in_view, noise, contrast / sensitivity):
+        context = stats.context_under(fit.motion)
+        for box in boxes:
+            yield box, measure_cues(image, fit.in_view, noise, context, contrast, box)
 
 
 def score_pixels(
@@ -44,8 +45,7 @@ def score_pixels(
         squares = np.square(image - fit.background).sum(axis=0) / noise.sum(axis=0)
         return np.asarray(squares - np.float32((LONE_OUTLIER / sensitivity) ** 2))
     odds = np.full(image.shape[1:], UNCHANGED_ODDS, np.float32)
-    if found := cues_of(image, fit, noise, stats, sensitivity):
-        (top, bottom, left, right), cues = found
+    for (top, bottom, left, right), cues in cues_of(image, fit, noise, stats, sensitivity):
         network.write_log_odds(cues, *network.layers(network.WEIGHTS), top, left, odds)
         if sensitivity != 1:
             change = np.minimum(cv2.blur(cues.outline[CHANGE_OVER_NOISE], (3, 3)), CLEAR_CHANGE)

@@ -13,6 +13,7 @@ import numpy as np
 
 from rpca_video.background.grid import Image
 from rpca_video.compute.jit import kernel
+from rpca_video.foreground.changes import Box
 from rpca_video.foreground.maps import clear_border, empty_map, pair
 from rpca_video.frames import PEDESTAL, Pixels
 
@@ -36,56 +37,15 @@ CUE_COUNT = 13
 OUTLINE_CUES = 3
 LARGEST = 4.5  # Of a cue. The network has seen few that are larger, and would guess.
 CONTRAST_STEPS = 8.0  # A cue's unit is the scene's contrast divided by this.
-# A pixel has changed if it differs by this many deviations, and by this share of the contrast.
-CHANGE_DEVIATIONS, CHANGE_SHARE = 3.5, 0.1
 VIVID_LEVELS, VIVID_DEVIATIONS, VIVID_WEIGHT = 30.0, 8.0, 5.0
-CELL = 32  # Pixels across the network's coarsest cell. A window has whole cells, and one to spare.
 
 MIN_SIDE = 32  # A smaller map is padded, or the coarsest stage would be nothing but border.
-
-Box = tuple[int, int, int, int]  # Top, bottom, left and right; the second of each is outside it.
 
 
 class Cues(NamedTuple):
     outline: Pixels  # (OUTLINE_CUES, height, width)
     pooled: Pixels  # A feature map of all cues and then the context, at half size.
     prior: Pixels  # Added to the network's weight on the last outline cue, at half size.
-
-
-@kernel
-def changed_box(image: Image, background: Image, noise: Image, contrast: float) -> Box:
-    """Return the part of the view that is worth the network's time, which may be empty."""
-    _, height, width = image.shape
-    floor = np.float32(CHANGE_SHARE * contrast) ** 2
-    rows, columns = -(-height // CELL), -(-width // CELL)
-    top, bottom, left, right = rows, 0, columns, 0
-    for y in range(height):
-        # Only a change outside the box so far can add to it.
-        known = y // CELL < bottom
-        if not known and _differs(image, background, noise, floor, y, 0, columns):
-            top, bottom, known = min(top, y // CELL), y // CELL + 1, True
-        while known and left and _differs(image, background, noise, floor, y, 0, left):
-            left -= 1
-        while known and _differs(image, background, noise, floor, y, right, columns):
-            right += 1
-    if not bottom:
-        return 0, 0, 0, 0
-    top, left = max(top - 1, 0) * CELL, max(left - 1, 0) * CELL
-    return top, min((bottom + 1) * CELL, height), left, min((right + 1) * CELL, width)
-
-
-@kernel
-def _differs(
-    image: Image, background: Image, noise: Image, floor: np.float32, y: int, first: int, end: int
-) -> bool:
-    """Tell whether row y has changed in these cells."""
-    multiple, found = np.float32(CHANGE_DEVIATIONS**2), False
-    for x in range(np.uint64(first * CELL), np.uint64(min(end * CELL, image.shape[2]))):
-        luma = (image[0, y, x] - background[0, y, x]) ** 2
-        blue, red = image[1, y, x] - background[1, y, x], image[2, y, x] - background[2, y, x]
-        found |= luma > max(multiple * noise[0, y, x], floor)
-        found |= blue * blue + red * red > max(multiple * noise[1, y, x], floor)
-    return found
 
 
 @kernel
