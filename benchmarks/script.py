@@ -15,7 +15,7 @@ import av
 import cv2
 from numpy import ndarray as Array
 
-ENCODER = {"preset": "veryfast", "crf": "20", "bf": "0"}
+ENCODER = {"preset": "superfast", "crf": "20", "bf": "0", "mbtree": "1", "rc-lookahead": "10"}
 SHADOW = 127  # In MOG2's masks.
 FULL_WIDTH, SMALL_WIDTH = 2**14, 320
 Frames = Iterator[av.VideoFrame]

@@ -47,7 +47,7 @@ VIDEOS = {
     "compare": VideoOutput(pictures.compare, pictures.compare_layout),
     "restored": VideoOutput(pictures.restored),
 }
-PAIR = {"background", "foreground"}  # Both are mostly still, so they take about as long to encode.
+STILL_VIDEOS = "background", "foreground"  # Most of each frame is as it was in the last.
 
 
 def _overlay(source: Source, analysis: Analysis) -> VideoOutput:
@@ -151,9 +151,9 @@ class Outputs(ExitStack):
 
     def _open_writer(self, name: str, layout: Layout) -> Writer:
         format, sound = self._options.format, self._options.has_sound(name)
-        paired = name in PAIR and PAIR.issubset(self._options.write)
+        still = name in STILL_VIDEOS
         return open_writer(
-            self._folder, name, format, self._source, layout, sound=sound, paired=paired
+            self._folder, name, format, self._source, layout, sound=sound, still=still
         )
 
     def _add_slow(self, stack: ExitStack, writer: Writer, draw: Callable[[Step], Pixels]) -> None:

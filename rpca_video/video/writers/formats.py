@@ -31,21 +31,19 @@ def open_writer(
     layout: Layout,
     *,
     sound: bool = False,
-    paired: bool = False,
+    still: bool = False,
 ) -> Writer:
     """Open `name` in `folder` for frames in `layout`, with the source's clock and colours.
 
     A video begins with the first frame written. With `sound` it carries what the source has
-    from that frame's time to the end of the last frame. If it is `paired`, a second video is
-    written beside it that takes about as long to encode.
+    from that frame's time to the end of the last frame. An MP4 that is mostly `still` is encoded
+    with less effort, which it does not need.
     """
     path = folder / (name + _SUFFIXES[format])
     sink: FileSink
     with writing_to(path):
         if format == "mp4":
-            sink = h264_sink(path, source, layout)
-            if paired:
-                sink.share_cores()
+            sink = h264_sink(path, source, layout, still=still)
         elif format == "mkv":
             target = _full_scale(layout) if layout.dtype.kind == "f" else layout
             sink = ffv1_sink(path, source, layout, target)

@@ -54,6 +54,9 @@ _INTERLEAVING = {"max_interleave_delta": "1000000"}
 # No B-frames: on a still view they cost a quarter of the time and save next to nothing, and at
 # uneven frame times they make an MP4 state a wrong duration.
 _H264_OPTIONS = {"preset": "veryfast", "crf": "20", "bf": "0"}
+# Where little moves, a finer motion search buys next to nothing, but looking ahead still does: the
+# picture is as good, for a third less time and a seventh more bytes.
+_STILL_H264_OPTIONS = _H264_OPTIONS | {"preset": "superfast", "mbtree": "1", "rc-lookahead": "10"}
 # The only preset at which two cores encode two 1080p videos at 30 frames/s and still separate
 # them. It holds no frames back, and a key frame every 60 makes a recording quick to seek in.
 _LIVE_H264_OPTIONS = _H264_OPTIONS | {"preset": "ultrafast", "tune": "zerolatency", "g": "60"}
@@ -69,6 +72,7 @@ class Encoding:
     full_range: bool
     options: dict[str, str] = field(default_factory=dict)
     field_order: FieldOrder | None = None
+    light: bool = False  # It keeps up on half of the cores, and fewer threads waste less.
 
 
 class MovieSink(FileSink):
@@ -112,18 +116,13 @@ class MovieSink(FileSink):
         context.pix_fmt = encoding.pixel_format
         context.time_base = stream.time_base = Fraction(1, self._ticks)
         context.thread_type = "AUTO"
-        context.thread_count = codec_threads(encoding.width, encoding.height)
-        if source.live:  # An encoder that takes every core for a moment makes the next frame late.
-            self.share_cores()
+        # Live, an encoder that takes every core for a moment makes the next frame late.
+        most = thread_count() // (2 if source.live or encoding.light else 1)
+        context.thread_count = max(1, min(codec_threads(encoding.width, encoding.height), most))
         self._tag(context)
         if encoding.field_order is not None:
             context.field_order = encoding.field_order
             context.flags |= Flags.interlaced_dct
-
-    def share_cores(self) -> None:
-        """Keep to half of the cores. x264 does the same work sooner with fewer threads."""
-        context = self._stream.codec_context
-        context.thread_count = min(context.thread_count, max(1, thread_count() // 2))
 
     def add_sound(self, soundtrack: Soundtrack) -> None:
         self._sound = SoundWriter(soundtrack, self._container)
@@ -216,7 +215,7 @@ def _optional_int(text: str | None) -> int | None:
     return None if text is None else int(text)
 
 
-def h264_sink(path: Path, source: Source, layout: Layout) -> MovieSink:
+def h264_sink(path: Path, source: Source, layout: Layout, *, still: bool = False) -> MovieSink:
     extra_columns, extra_rows = layout.width % 2, layout.height % 2
     width, height = layout.width + extra_columns, layout.height + extra_rows
     if max(width, height) > MAX_SIDE:
@@ -232,13 +231,15 @@ def h264_sink(path: Path, source: Source, layout: Layout) -> MovieSink:
             pixels = np.pad(pixels, padding[: pixels.ndim], mode="edge")
         return _wrap(convert(pixels, even, target, colour), "yuv420p")
 
-    options = _LIVE_H264_OPTIONS if source.live else _H264_OPTIONS
+    options = _LIVE_H264_OPTIONS if source.live else _STILL_H264_OPTIONS if still else _H264_OPTIONS
     # Each field needs whole rows of chroma.
     fields = source.field_order if height % 4 == 0 else None
     if fields is FieldOrder.BOTTOM_FIRST:  # Or the stream's header would contradict its frames.
         options = options | {"x264-params": "bff=1"}
     full_range = target.black == 0
-    encoding = Encoding("libx264", "yuv420p", width, height, colour, full_range, options, fields)
+    encoding = Encoding(
+        "libx264", "yuv420p", width, height, colour, full_range, options, fields, still
+    )
     sink = MovieSink(path, encoding, source, prepare)
     if even != layout:
         sink.warnings.append(
