@@ -103,7 +103,7 @@ def write_resized(
     whole = [2 * round(side / (1 - pan) / 2) for side in size]
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", RATE, {"preset": "veryfast"})
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         looped = (frame for _ in repeat(None) for frame in pictures(source, *whole))
         for number, frame in enumerate(islice(looped, count)):
             if pan:

@@ -56,7 +56,7 @@ def write_video(path, frames, crf=0):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path.absolute()), "w") as container:
         stream = container.add_stream("libx264", RATE, {"crf": str(crf)})
-        stream.height, stream.width = frames.shape[1:3]
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
         for frame in frames:
             kind = "rgb24" if frame.ndim == 3 else "gray"
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, kind)))

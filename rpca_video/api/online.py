@@ -11,7 +11,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rpca_video.compute.limits import reuse_freed_memory
 from rpca_video.errors import InputError, OptionError, RpcaVideoError
 from rpca_video.frames import Frame, Mask, Pixels
 from rpca_video.methods.absorption import Absorber
@@ -173,7 +172,6 @@ class OnlineSeparator:
         source = array_source(frame[None])
         clip_size = ClipSize("the frame", Size.of(source.layout))
         task = make_task(source, source, clip_size, self._ignore, self._empty_scene)
-        reuse_freed_memory()  # Each frame makes many large, short-lived arrays.
         self._dtype: np.dtype[Any] = frame.dtype
         if self._options.absorb:
             self._absorber = Absorber(source.layout, self._options.absorb)

@@ -7,6 +7,7 @@
 from __future__ import annotations
 
 import math
+import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -94,7 +95,9 @@ def prepare(
     given = list(sample)
     fresh = [True, *(not repeats(*pair) for pair in pairwise(given))]
     fresh[-max(empty, 1) :] = [True] * max(empty, 1)
-    views, indices = np.array(list(compress(given, fresh))), np.cumsum(fresh) - 1
+    given, indices = list(compress(given, fresh)), np.cumsum(fresh) - 1
+    views = np.empty((len(given), *given[0].shape), np.float32)
+    parallel_map(lambda pair: np.copyto(*pair), zip(views, given, strict=True))
     del given
     if canvas is not None:
         canvas = Canvas(canvas.shape, list(compress(canvas.poses, fresh)), indices[canvas.home])
@@ -136,15 +139,23 @@ def _repeat_seen(images: Image, seen: Pixels, top: int, bottom: int) -> None:
 
 
 def fit_background(
-    sample: PreparedSample, masks: Pixels, solver: SolverOptions | None, *, local: bool = False
+    sample: PreparedSample,
+    masks: Pixels,
+    solver: SolverOptions | None,
+    scratch: Image,
+    *,
+    local: bool = False,
 ) -> FitResult:
-    """Learn from the pixels that the uint8 masks leave. Without a solver, learn only the mean."""
+    """Learn from the pixels that the uint8 masks leave. Without a solver, learn only the mean.
+
+    `scratch` is like the sample's images, and is overwritten.
+    """
     images, count = sample.images, len(sample.images)
     visible = np.array(parallel_map(lambda i: _visible(sample, masks[i], i), range(count)))
     visible[count - sample.empty :] = SEEN
     mean = weighted_mean(zip(images, visible, strict=True), sample.initial.plate)
     hidden = (visible <= ALIKE).view(np.uint8)
-    components = learn_components(images, mean, hidden, solver, local=local)
+    components = learn_components(images, mean, hidden, solver, scratch, local=local)
     noise = measure_noise(components, hidden, sample.initial.tolerance)
     subspace = Subspace(mean, components.bases, noise)
     covered = None if sample.seen is None else sample.seen.max(axis=0)
@@ -164,7 +175,7 @@ def _unexplained(residuals: Image, hidden: Pixels) -> float:
 
 def _visible(sample: PreparedSample, mask: Pixels, index: int) -> Pixels:
     differs = sample.differing[index]
-    if sample.gains[index] < DARKEST * np.median(sample.gains):
+    if sample.gains[index] < DARKEST * statistics.median(sample.gains):
         return np.zeros_like(mask)
     margin = square(MARGIN * length_scale(mask))
     darker = differs & (sample.images[index, 0] < sample.initial.plate[0])

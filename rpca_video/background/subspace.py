@@ -154,14 +154,20 @@ class Subspace:
 
 
 def learn_components(
-    images: Image, mean: Image, hidden: Pixels, solver: SolverOptions | None, *, local: bool
+    images: Image,
+    mean: Image,
+    hidden: Pixels,
+    solver: SolverOptions | None,
+    residuals: Image,
+    *,
+    local: bool,
 ) -> Components:
     """Find how the background varies where it is not `hidden`, by principal component pursuit.
 
     Without a solver there are no components. With `local`, and unless the solver's options set
-    the rank, each tile then gets those that the whole view's leave over.
+    the rank, each tile then gets those that the whole view's leave over. It fills `residuals`.
     """
-    count, residuals = len(images), np.empty_like(images)
+    count = len(images)
     cell = max(1, round((hidden[0].size / THUMBNAIL_PIXELS) ** 0.5))
     thumbnails = np.array(
         parallel_map(

@@ -92,6 +92,9 @@ def map_large(function: Callable[[int, int], object], height: int, size: int) ->
 
     The calling thread does its part, and takes back the bands that no other has started.
     """
+    if size < BYTES_PER_BAND:
+        function(0, height)
+        return
     count = min(picture_threads(), 1 + size // BYTES_PER_BAND)
     first, *others = pairwise(height * band // count for band in range(count + 1))
     futures = [_pool(picture_threads(), os.getpid()).submit(function, *band) for band in others]

@@ -12,8 +12,8 @@ from rpca_video.compute.jit import kernel
 from rpca_video.compute.simd import LANES
 from rpca_video.frames import Pixels
 
-ONE = 256  # Rounding to this moves log-odds by about a hundredth.
-LIMIT = 2**14 - 1  # Of a stored value, so that the sum of two still fits.
+ONE = 256  # Rounding to this moves log-odds by a few hundredths.
+LIMIT = 2**13 - 1  # Of a stored value, so that no sum of the network's can overflow.
 
 
 @kernel

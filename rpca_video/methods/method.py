@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 
-from rpca_video.compute.limits import reuse_freed_memory
 from rpca_video.compute.threads import serial_blas, serial_opencv
 from rpca_video.options import SeparationOptions
 from rpca_video.steps import Step, Summary, Task
@@ -19,7 +18,6 @@ class Method(ABC):
 
     def steps(self) -> Generator[Step]:
         """Yield one step for each frame, in order."""
-        reuse_freed_memory()  # Each frame makes many large, short-lived arrays.
         with serial_blas(), serial_opencv():
             yield from self._separate()
 

@@ -144,12 +144,14 @@ def learn_scene(
     # What always hides a known background is no restless place.
     usual = median(sample.images) if sample.empty else sample.initial.plate
     stats = ForegroundStats.of(sample.images, usual, sample.gains)
-    result = fit_background(sample, sample.differing, None)
+    scratch = np.empty_like(sample.images)  # Fresh memory would take as long as a pass over it.
+    result = fit_background(sample, sample.differing, None, scratch)
     for left in range(rounds, 0, -1):
         noisy = stats.with_noise(result.model.noise[0])
         find = partial(_find_objects, sample, result, noisy, sensitivity)
         masks = np.array(parallel_map(find, range(len(sample.images))))
-        result = fit_background(sample, masks, solver, local=left == 1)
+        result = fit_background(sample, masks, solver, scratch, local=left == 1)
+    del scratch
     views = zip(sample.of_images(frames), sample.motions, result.visible, strict=True)
     detailed = [
         PlateFrame(pixels, motion, seen) for pixels, motion, seen in views if pixels is not None

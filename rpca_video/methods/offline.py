@@ -43,7 +43,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 # Smaller frames are mostly Python's work, and threads would only hand its lock to and fro.
-MIN_PARALLEL_PIXELS = 30_000
+MIN_PARALLEL_PIXELS = 12_000
 # Bytes that the sample of an incomplete clip's first plate is planned for. Its frames are all
 # loaded, with their masks, so it gets less than the method's own sample.
 PLATE_MEMORY = 750 * 2**20

@@ -20,6 +20,7 @@ from rpca_video.background.normalisation import RangeNormaliser
 from rpca_video.background.projection import learn_projection
 from rpca_video.background.registration import Canvas
 from rpca_video.background.upsampling import Upsampler, upsample_weights
+from rpca_video.compute.limits import reuse_freed_memory
 from rpca_video.compute.threads import BackgroundCall
 from rpca_video.foreground.regions import Regions
 from rpca_video.foreground.statistics import ForegroundStats
@@ -62,6 +63,7 @@ class OnlineMethod(Method):
         self._model = OnlineModel(self._task, self._options)
         with closing(self._model):
             if self._task.incomplete:
+                reuse_freed_memory()  # Filling makes many large, short-lived arrays.
                 yield from bridge_lost_frames(self._task, separate, hold=True)
             else:
                 yield from separate(self._task)

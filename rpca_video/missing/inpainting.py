@@ -55,7 +55,8 @@ def first_guess(pixels: Pixels, missing: Mask, plate: Pixels, layout: Layout) ->
     fill_planes(plain, missing)
     change = cv2.blur(np.abs(difference[0]), (OBJECT_SIDE, OBJECT_SIDE))
     _blend(plain, kept, difference, change)
-    return _from_planes(plain, layout, FLOAT32)
+    filled = _from_planes(plain, layout, FLOAT32)
+    return np.asarray(cv2.copyTo(filled, missing.view(np.uint8), pixels.astype(np.float32)))
 
 
 @kernel

@@ -9,6 +9,7 @@ from itertools import chain
 
 import numpy as np
 
+from rpca_video.compute.limits import reuse_freed_memory
 from rpca_video.compute.threads import map_ahead
 from rpca_video.frames import FLOAT32, ClipView, Frame, Layout, Mask, Pixels, to_layout_type
 from rpca_video.missing import weights
@@ -87,6 +88,7 @@ def _separate_filled(
     task: Task, separate: Separate, fill: Callable[[Frame], Pixels]
 ) -> Iterator[Step]:
     """Give the method whole frames, and yield its steps with those as restored."""
+    reuse_freed_memory()  # Filling makes many large, short-lived arrays.
 
     def frames() -> Iterator[Frame]:
         return (_FilledFrame(frame, fill) for frame in task.clip.frames())

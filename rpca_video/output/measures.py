@@ -100,6 +100,9 @@ def _sum_squares(
     zero = np.float32(0)
     power = inside = outside = 0.0
     for y in range(mask.shape[0]):
+        count = np.int32(0)
+        for x in range(mask.shape[1]):
+            count = np.int32(count + mask[y, x])
         row_power = row_inside = row_outside = zero
         for x in range(mask.shape[1]):
             model = np.float32(background[y, x])
@@ -107,12 +110,12 @@ def _sum_squares(
             difference = (np.float32(image[y, x]) - model) * gain
             square = difference * difference
             row_power += level * level
-            row_inside += square * np.float32(mask[y, x])  # A branch would not vectorise.
-            row_outside += square * np.float32(np.uint8(mask[y, x] ^ 1))
-        count = np.int32(0)
-        for x in range(mask.shape[1]):
+            if count:  # The compiler makes a loop of its own for the rows without any.
+                row_inside += square * np.float32(mask[y, x])  # A branch would not vectorise.
+                square *= np.float32(np.uint8(mask[y, x] ^ 1))
+            row_outside += square
+        for x in range(mask.shape[1] if count else 0):
             columns[x] |= mask[y, x]
-            count = np.int32(count + mask[y, x])
         if count:
             total, top, bottom = total + int(count), min(top, y), y
         power += float(row_power)

@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 import cv2
 import numpy as np
 
+from rpca_video.compute.jit import kernel
 from rpca_video.frames import Frame, Layout, Pixels, to_layout_type
 from rpca_video.steps import Step
 from rpca_video.video.colour import NEUTRAL_CHROMA
@@ -43,18 +44,36 @@ def background(step: Step, layout: Layout) -> Pixels:
 
 def foreground(step: Step, layout: Layout) -> Pixels:
     """The input where the mask is on, and black elsewhere."""
-    if not step.mask.any():
-        return _black_frame(layout)
-    picture = _black_frame(layout).copy()
-    masks: list[Pixels] = [step.mask.view(np.uint8)]
-    if layout.kind == "yuv420":
-        # A chroma sample spans four pixels; it is kept if two of them are on.
-        size = layout.width // 2, layout.height // 2
-        masks += 2 * [cv2.resize(masks[0], size, interpolation=cv2.INTER_AREA)]
-    planes = zip(layout.planes(step.frame.pixels), masks, layout.planes(picture), strict=True)
-    for plane, plane_mask, destination in planes:
-        cv2.copyTo(plane, plane_mask, destination)
+    mask, pixels, black = step.mask.view(np.uint8), step.frame.pixels, _black_frame(layout)
+    if layout.kind != "yuv420":
+        return np.asarray(cv2.copyTo(pixels, mask, black.copy())) if step.mask.any() else black
+    picture = np.empty_like(black)
+    _mask_planes(mask, layout.planes(pixels), black[0, 0], layout.planes(picture))
     return picture
+
+
+@kernel
+def _mask_planes(
+    mask: Pixels, planes: tuple[Pixels, ...], black: np.uint8, out: tuple[Pixels, ...]
+) -> None:
+    """A chroma sample spans four pixels; it is kept if two of them are on."""
+    (luma, blue, red), grey = planes, np.uint8(NEUTRAL_CHROMA)
+    for row in range(len(blue)):
+        found = np.uint8(0)
+        for y in range(2 * row, 2 * row + 2):
+            for x in range(mask.shape[1]):
+                found |= mask[y, x]
+            for x in range(mask.shape[1] if found else 0):
+                out[0][y, x] = black + (luma[y, x] - black) * mask[y, x]
+            for x in range(0 if found else mask.shape[1]):
+                out[0][y, x] = black
+        for plane, own in ((blue, out[1]), (red, out[2])):
+            for x in range(blue.shape[1] if found else 0):
+                upper = mask[2 * row, 2 * x] + mask[2 * row, 2 * x + 1]
+                kept = np.uint8(upper + mask[2 * row + 1, 2 * x] + mask[2 * row + 1, 2 * x + 1]) > 1
+                own[row, x] = grey + (plane[row, x] - grey) * np.uint8(kept)
+            for x in range(0 if found else blue.shape[1]):
+                own[row, x] = grey
 
 
 def restored(step: Step, layout: Layout) -> Pixels:

@@ -119,6 +119,10 @@ class Source:
     def expected_frames(self) -> int | None:
         if self.frame_count is not None:
             return self.frame_count
+        return self._stated_frames
+
+    @cached_property
+    def _stated_frames(self) -> int | None:
         end = min(self._reader.expected_frames or math.inf, self._stop * self.frame_rate)
         if end == math.inf:
             return None
@@ -143,7 +147,8 @@ class Source:
 
     def frames(self) -> Generator[Frame]:
         """Yield the frames, at times that start at 0 and strictly increase."""
-        count, origin, end, length = 0, Fraction(0), Fraction(0), self.last_frame_duration
+        count, origin, last, length = 0, Fraction(0), Fraction(0), self.last_frame_duration
+        bounded = self._stop != math.inf  # Comparing fractions takes a while.
         # A new clock counts frames from the first, so it cannot skip ahead.
         first_wanted = Fraction(0) if self._retimed else max(self._start, Fraction(0))
         with closing(self._reader.pictures(first_wanted)) as pictures:
@@ -152,22 +157,24 @@ class Source:
                     began = time
                 if self._retimed:
                     time, duration = number / self.frame_rate, 1 / self.frame_rate
-                if time >= self._stop:
+                if bounded and time >= self._stop:
                     break
-                if time < self._start:
+                if count == 0 and time < self._start:
                     continue
                 if count == 0:
                     origin, self._lead_in = time, _LeadIn(began, number, time)
-                frame = Frame(count, time - origin, partial(self.planar._load, load))
+                frame = Frame(
+                    count, time - origin if origin else time, partial(self.planar._load, load)
+                )
                 yield RgbFrame(frame, load_rgb) if self._planar and load_rgb else frame
-                count, end, length = count + 1, time - origin + duration, duration
+                count, last, length = count + 1, frame.time, duration
         if count == 0:
             raise InputError(
                 f"{self._name}: has no frames in the chosen part; "
                 "give an earlier start or a longer duration"
             )
         self.frame_count, self.last_frame_duration = count, length
-        self.duration = float(end) if self.has_clock else None
+        self.duration = float(last + length) if self.has_clock else None
 
     @property
     def _name(self) -> object:

@@ -48,3 +48,22 @@ def test_a_rename_in_numba_costs_only_the_quick_load(tmp_path, member):
     run(tmp_path, RENAME.format(member))
     second = run(tmp_path, RENAME.format(member))
     assert (second.stdout, second.stderr) == ("[[4]] True\n", "")
+
+
+@pytest.mark.parametrize("edit", [("= 2", "= 3"), ("x * 5", "x * 6")])
+def test_a_kernel_is_compiled_anew_when_what_it_imports_has_changed(tmp_path, edit):
+    header = "from rpca_video.compute.jit import kernel\n"
+    sources = {
+        "constant": "TERM = 2",
+        "inner": header + "@kernel\ndef times(x): return x * 5",
+        "outer": header + "from constant import TERM\nfrom inner import times\n"
+        "@kernel\ndef both(x): return times(x) + TERM\nprint(both(1))",
+    }
+    printed = []
+    for old, new in ("", ""), edit:
+        for name, text in sources.items():
+            if not old or old in text:
+                (tmp_path / f"{name}.py").write_text(text.replace(old, new))
+        command = [sys.executable, "-B", tmp_path / "outer.py"]
+        printed.append(subprocess.check_output(command, text=True))
+    assert printed == ["7\n", "8\n"]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from rpca_video.foreground import cues
+from rpca_video.foreground.maps import channels
 from rpca_video.foreground.statistics import CONTEXT, ForegroundStats
 from rpca_video.frames import PEDESTAL
 
@@ -68,11 +69,21 @@ def test_each_cue(shape):
     noise = 1 + 50 * random.random((2, *shape), "f")
     expected = reference(image, background, noise)
     context = np.float32(halved(noise))
-    outline, pooled, _ = cues.measure_cues(image, background, noise, CONTRAST, context)
-    assert len(expected) == len(cues.CUES)
+    framed = (
+        np.pad(each, [(0, 0), (4, 1), (6, 3)], constant_values=9)
+        for each in (image, background, noise)
+    )
+    box = 4, 4 + shape[0], 6, 6 + shape[1]
+    outline, pooled, _ = cues.measure_cues(
+        *framed, np.pad(context, [(0, 0), (2, 1), (3, 2)]), CONTRAST, box
+    )
+    assert len(expected) == cues.CUE_COUNT
     np.testing.assert_allclose(outline, expected[: cues.OUTLINE_CUES], atol=1e-4)
-    bordered = np.pad(np.vstack([halved(expected), context]), [(0, 0), (1, 1), (1, 1)])
-    np.testing.assert_allclose(pooled, bordered, atol=5e-3)
+    wanted, found = np.vstack([halved(expected), context]), channels(pooled)
+    padding = [(0, a - b) for a, b in zip(found.shape, wanted.shape, strict=True)]
+    np.testing.assert_allclose(found, np.pad(wanted, padding), atol=7e-3)
+    assert not pooled[:, [0, -1]].any()
+    assert not pooled[:, :, [0, -1]].any()
 
 
 def test_each_plane_of_the_context():

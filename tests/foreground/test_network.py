@@ -4,7 +4,8 @@ import pytest
 from scipy.signal import correlate
 
 from rpca_video.foreground import network
-from rpca_video.foreground.cues import CUES, OUTLINE_CUES, Cues
+from rpca_video.foreground.cues import CUE_COUNT, MIN_SIDE, OUTLINE_CUES, Cues
+from rpca_video.foreground.maps import LIMIT, ONE, empty_map
 from rpca_video.foreground.statistics import CONTEXT
 
 
@@ -23,7 +24,7 @@ def reference(features, outline, prior):
         )
 
     skips = []
-    features = np.pad(features, [(0, 0), *((0, max(32 - n, 0)) for n in features.shape[1:])])
+    features = np.pad(features, [(0, 0), *((0, max(MIN_SIDE - n, 0)) for n in features.shape[1:])])
     for stage in network.ENCODER:
         if skips:
             even = np.pad(features, [(0, 0), *((0, side % 2) for side in features.shape[1:])])
@@ -34,17 +35,41 @@ def reference(features, outline, prior):
     for skip in skips[-2::-1]:
         enlarged = features.repeat(2, 1).repeat(2, 2)[:, : skip.shape[1], : skip.shape[2]]
         features = convolve(skip + enlarged).clip(-np.inf if skip is skips[0] else 0)
-    features[-1, : len(prior), : prior.shape[1]] += prior
+    features = features[:, : len(prior), : prior.shape[1]]
+    features[-1] += prior
     _, height, width = outline.shape
     bias, *weights = (cv2.resize(each, None, fx=2, fy=2)[:height, :width] for each in features)
     return bias + (weights * outline).sum(axis=0)
 
 
+def as_map(features):
+    sides = [(1, 1 + max(MIN_SIDE - side, 0)) for side in features.shape[1:]]
+    padded = np.rint(ONE * np.pad(features, [(0, len(features) % 2), *sides])).astype(np.int32)
+    pairs = empty_map(len(padded) // 2, *padded.shape[1:])
+    pairs[...] = padded[::2] & 0xFFFF | padded[1::2] << 16
+    return pairs
+
+
 @pytest.mark.parametrize("shape", [(1, 300), (300, 1), (16, 16), (45, 67), (80, 131)])
 def test_the_kernels_are_a_u_net(shape):
     random = np.random.default_rng(0)
-    features = random.random((len(CUES) + len(CONTEXT), *((side + 1) // 2 for side in shape)), "f")
+    features = random.random((CUE_COUNT + len(CONTEXT), *((side + 1) // 2 for side in shape)), "f")
     outline = random.random((OUTLINE_CUES, *shape), "f")
     prior = random.random(features.shape[1:], "f")
-    odds = network.log_odds(Cues(outline, np.pad(features, [(0, 0), (1, 1), (1, 1)]), prior))
-    np.testing.assert_allclose(odds, reference(features, outline, prior), atol=2e-3)
+    odds, cues = np.zeros(np.add(shape, 5), "f"), Cues(outline, as_map(features), prior)
+    network.write_log_odds(cues, *network.layers(network.WEIGHTS), 2, 3, odds)
+    errors = odds - np.pad(reference(features, outline, prior), [(2, 3), (3, 2)])
+    assert np.abs(errors).max() < 0.15
+    assert np.abs(errors[2:-3, 3:-2]).mean() < 0.05
+
+
+def test_no_input_can_overflow_a_sum():
+    values = network.fitted()
+    for number in range(len(network.OUTPUTS)):
+        weights, biases = values[f"weights{number}"], values[f"biases{number}"]
+        sides = np.abs([weights.clip(0).sum(axis=(1, 2)), weights.clip(max=0).sum(axis=(1, 2))])
+        # Only the first layer's inputs have either sign, and a decoder's are sums of two maps.
+        most = (sides.max(axis=0) if number else sides.sum(axis=0)) * 2 * LIMIT + np.abs(
+            biases
+        ) * ONE
+        assert most.max() * 2**network.WEIGHT_BITS < 2**31

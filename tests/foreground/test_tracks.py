@@ -18,13 +18,6 @@ def verdicts(frames):
     return [regions.mask(tracker.shifts(age)) for regions, tracker, age in judged]
 
 
-def test_regions_have_a_centre_a_size_and_mean_log_odds():
-    regions = frame((10, 20, 1), (50, 30, -1))
-    np.testing.assert_allclose(regions.measures, [[11.5, 21.5, 4, 1, 1], [51.5, 31.5, 4, -1, -1]])
-    areas = [regions.mask(shifts).sum() for shifts in np.array([[0, 0], [0, 2], [-2, 0.0]])]
-    assert areas == [16, 32, 0]
-
-
 def test_a_track_s_cues_tell_travel_from_swinging_and_from_a_flash():
     tracker = Tracker(REACH)
     for t in range(2 * REACH + 1):

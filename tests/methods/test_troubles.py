@@ -55,7 +55,9 @@ def test_pcp_keeps_an_unmasked_object_out_of_the_components(monkeypatch):
 
     def rank():
         hidden = np.zeros((40, HEIGHT, WIDTH), np.uint8)
-        learned = subspace.learn_components(images, images[0], hidden, SolverOptions(), local=False)
+        learned = subspace.learn_components(
+            images, images[0], hidden, SolverOptions(), images.copy(), local=False
+        )
         return sum(len(basis.images) for basis in learned.bases)
 
     assert rank() == 0
