@@ -1,8 +1,8 @@
 """JIT warm-up: a made-up scene that makes Numba load or compile the kernels before they are needed.
 
 A stream does it before its clock starts, as compiling holds Python's lock for seconds and would
-drop frames. On a file's first run a second process does it. The online model uses the kernels in
-about the reverse of the offline method's order, so the two processes meet in Numba's cache.
+drop frames. On a file's first run a second process does it. That starts with the foreground's
+kernels while the first is at the background's, and the two meet in Numba's cache.
 """
 
 from __future__ import annotations
@@ -14,19 +14,24 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from fractions import Fraction
-from itertools import count
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from rpca_video.background import grid
+from rpca_video.background.model import Fit
 from rpca_video.compute.jit import when_compiling
 from rpca_video.compute.threads import thread_count
+from rpca_video.foreground.regions import Regions
+from rpca_video.foreground.tracks import Tracker
 from rpca_video.frames import Frame, Layout, Pixels
+from rpca_video.methods.model import MaskOptions, SceneModel
 from rpca_video.methods.online import FIRST_REFRESH, GRID_PIXELS, OnlineModel
 from rpca_video.options import SeparationOptions
+from rpca_video.output import pictures
 from rpca_video.output.measures import measure
-from rpca_video.steps import Task
+from rpca_video.steps import Step, Task
 
 PAUSE = 0.02  # Seconds between frames while the refresh is under way, to leave it the core.
 
@@ -62,9 +67,25 @@ def warm_up(
         for frame in task.clip.frames():
             if model.refreshes or stopping():
                 return
-            measure(model.update(frame), layout)
+            _use(model.update(frame), layout)
             if frame.index >= FIRST_REFRESH:
                 time.sleep(PAUSE)
+
+
+def _warm_up_foreground(layout: Layout) -> None:
+    """Draw a mask, and what is made from it, without learning or fitting a background."""
+    own, (first, second) = grid.Grid(layout), islice(_MovingBlock(layout).frames(), 2)
+    background, image = own.reduce(first.pixels), own.reduce(second.pixels)
+    model, fit = SceneModel.from_picture(own, background, first.pixels), Fit(background, background)
+    regions, tracker = Regions.of(model.score(image, fit)), Tracker()
+    tracker.add(regions.measures)
+    small = regions.mask(tracker.shifts())
+    _use(Step(second, *model.upsample(second.pixels, fit, small, MaskOptions(1.0))), layout)
+
+
+def _use(step: Step, layout: Layout) -> None:
+    measure(step, layout)
+    pictures.foreground(step, layout)
 
 
 @contextmanager
@@ -90,4 +111,5 @@ def compiling_ahead(layout: Layout) -> Iterator[None]:
 
 if __name__ == "__main__":
     layout = pickle.loads(bytes.fromhex(sys.argv[1]))
+    _warm_up_foreground(layout)
     warm_up(layout, SeparationOptions("online"), grid_pixels=grid.GRID_PIXELS)
