@@ -213,7 +213,7 @@ class Registration:
         """Return the picture to match, with the light on it evened out, as uint8."""
         small = (cv2.pyrDown(luma) if self._factor > 1 else cv2.blur(luma, (3, 3))) + 4 * PEDESTAL
         detail = small / cv2.blur(small, (WINDOW, WINDOW))
-        return np.asarray(cv2.convertScaleAbs(cv2.max(detail - 0.5, 0), alpha=256))
+        return np.asarray(cv2.convertScaleAbs(np.maximum(detail - 0.5, 0), alpha=256))
 
 
 def picture_area(luma: Pixels) -> Pixels:

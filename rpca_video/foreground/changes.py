@@ -9,15 +9,29 @@ from rpca_video.compute.jit import kernel
 from rpca_video.frames import Pixels
 
 # A pixel has changed if it differs by this many deviations, and by this share of the contrast.
-CHANGE_DEVIATIONS, CHANGE_SHARE = 3.5, 0.1
+# Where noise sets the limit, it passes in most cells, so that faint things are scored too.
+CHANGE_DEVIATIONS, CHANGE_SHARE = 3.0, 0.1
 CELL = 16  # Pixels. A box has whole cells, and one to spare around those with a change.
+MIN_SIDE = 64  # Pixels. A smaller box is padded, or the coarsest map would be nothing but border.
+WORTH_CUTTING = 0.7  # Several boxes must cost less than this share of the one around them all.
 
 Box = tuple[int, int, int, int]  # Top, bottom, left and right; the second of each is outside it.
 
 
 def changed_boxes(image: Image, background: Image, noise: Image, contrast: float) -> list[Box]:
     """Return boxes that do not overlap."""
-    return list(map(tuple, _find_boxes(image, background, noise, CHANGE_SHARE * contrast).tolist()))
+    boxes = _find_boxes(image, background, noise, CHANGE_SHARE * contrast).tolist()
+    if len(boxes) > 1:
+        tops, bottoms, lefts, rights = zip(*boxes, strict=True)
+        whole = min(tops), max(bottoms), min(lefts), max(rights)
+        if sum(map(_cost, boxes)) > WORTH_CUTTING * _cost(whole):
+            return [whole]
+    return list(map(tuple, boxes))
+
+
+def _cost(box: Box) -> int:
+    top, bottom, left, right = box
+    return max(bottom - top, MIN_SIDE) * max(right - left, MIN_SIDE)
 
 
 @kernel

@@ -13,7 +13,7 @@ import numpy as np
 
 from rpca_video.background.grid import Image
 from rpca_video.compute.jit import kernel
-from rpca_video.foreground.changes import Box
+from rpca_video.foreground.changes import MIN_SIDE, Box
 from rpca_video.foreground.maps import clear_border, empty_map, pair
 from rpca_video.frames import PEDESTAL, Pixels
 
@@ -39,8 +39,6 @@ LARGEST = 4.5  # Of a cue. The network has seen few that are larger, and would g
 CONTRAST_STEPS = 8.0  # A cue's unit is the scene's contrast divided by this.
 VIVID_LEVELS, VIVID_DEVIATIONS, VIVID_WEIGHT = 30.0, 8.0, 5.0
 
-MIN_SIDE = 32  # A smaller map is padded, or the coarsest stage would be nothing but border.
-
 
 class Cues(NamedTuple):
     outline: Pixels  # (OUTLINE_CUES, height, width)
@@ -58,7 +56,9 @@ def measure_cues(
     rows, columns, count = (height + 1) // 2, (width + 1) // 2, CUE_COUNT + len(context)
     outline = np.empty((OUTLINE_CUES, height, width), np.float32)
     prior = np.empty((rows, columns), np.float32)
-    pooled = empty_map((count + 1) // 2, max(rows, MIN_SIDE) + 2, max(columns, MIN_SIDE) + 2)
+    pooled = empty_map(
+        (count + 1) // 2, max(rows, MIN_SIDE // 2) + 2, max(columns, MIN_SIDE // 2) + 2
+    )
     lines = np.empty((9, width + 4), np.float32)
     cues = np.empty((2, CUE_COUNT, 2 * columns), np.float32)
     means = np.zeros((count + 1, columns), np.float32)

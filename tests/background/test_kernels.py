@@ -9,6 +9,7 @@ from rpca_video.background.boundary import CHROMA_WEIGHT, distance
 from rpca_video.background.grid import Grid
 from rpca_video.background.illumination import IlluminationEstimator
 from rpca_video.background.upsampling import Upsampler
+from rpca_video.compute import threads
 from rpca_video.frames import FLOAT32, PEDESTAL, Layout
 
 
@@ -79,3 +80,13 @@ def test_a_sloping_light_is_measured_past_an_object_and_can_be_applied_and_undon
     assert np.median(np.abs(rest)) < 0.1
     np.testing.assert_allclose(estimator.apply(light, reference), lit, atol=0.5)
     np.testing.assert_allclose(estimator.undo(light, lit), reference, atol=0.5)
+
+
+@pytest.mark.parametrize("kind", ["gray", "rgb", "yuv420"])
+def test_a_frame_that_is_shared_among_threads_comes_out_the_same(monkeypatch, kind):
+    grid = Grid(Layout(kind, 70, 46, np.dtype(np.uint8)), max_pixels=300)
+    plate, frame = np.random.default_rng(0).integers(0, 256, (2, *grid.layout.shape), np.uint8)
+    whole = Upsampler(grid, plate).render(grid.reduce(frame), FLOAT32)
+    monkeypatch.setattr(threads, "BYTES_PER_BAND", 100)
+    monkeypatch.setattr(threads, "_limit", 5)
+    assert np.array_equal(Upsampler(grid, plate).render(grid.reduce(frame), FLOAT32), whole)

@@ -18,7 +18,7 @@ def boxes_around(*changes):
 
 
 def test_a_change_must_pass_both_the_noise_and_a_share_of_the_contrast():
-    assert boxes_around((0, 50, 50, 4), (2, 50, 310, 30)) == []
+    assert boxes_around((0, 50, 50, 4), (2, 50, 310, 29)) == []
     assert boxes_around((0, 50, 50, -6), (2, 199, 329, 40)) == [
         (32, 80, 32, 80),
         (176, 200, 304, 330),

@@ -4,7 +4,8 @@ import pytest
 from scipy.signal import correlate
 
 from rpca_video.foreground import network
-from rpca_video.foreground.cues import CUE_COUNT, MIN_SIDE, OUTLINE_CUES, Cues
+from rpca_video.foreground.changes import MIN_SIDE
+from rpca_video.foreground.cues import CUE_COUNT, OUTLINE_CUES, Cues
 from rpca_video.foreground.maps import LIMIT, ONE, empty_map
 from rpca_video.foreground.statistics import CONTEXT
 
@@ -24,7 +25,9 @@ def reference(features, outline, prior):
         )
 
     skips = []
-    features = np.pad(features, [(0, 0), *((0, max(MIN_SIDE - n, 0)) for n in features.shape[1:])])
+    features = np.pad(
+        features, [(0, 0), *((0, max(MIN_SIDE // 2 - n, 0)) for n in features.shape[1:])]
+    )
     for stage in network.ENCODER:
         if skips:
             even = np.pad(features, [(0, 0), *((0, side % 2) for side in features.shape[1:])])
@@ -43,7 +46,7 @@ def reference(features, outline, prior):
 
 
 def as_map(features):
-    sides = [(1, 1 + max(MIN_SIDE - side, 0)) for side in features.shape[1:]]
+    sides = [(1, 1 + max(MIN_SIDE // 2 - side, 0)) for side in features.shape[1:]]
     padded = np.rint(ONE * np.pad(features, [(0, len(features) % 2), *sides])).astype(np.int32)
     pairs = empty_map(len(padded) // 2, *padded.shape[1:])
     pairs[...] = padded[::2] & 0xFFFF | padded[1::2] << 16

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from rpca_video.missing.penalty import QuadraticPenalty
 
@@ -11,10 +12,11 @@ def terms(image):
     return out
 
 
-def test_the_minimum_is_that_of_dense_least_squares():
+@pytest.mark.parametrize("shape", [(7, 9), (1, 9), (2, 9), (9, 1), (3, 3)])
+def test_the_minimum_is_that_of_dense_least_squares(shape):
     random = np.random.default_rng(0)
-    image, *pictures = random.normal(size=(3, 7, 9)).astype(np.float32)
-    weights = random.uniform(0.1, 1, (2, 4, 7, 9)).astype(np.float32)
+    image, *pictures = random.normal(size=(3, *shape)).astype(np.float32)
+    weights = random.uniform(0.1, 1, (2, 4, *shape)).astype(np.float32)
     missing = random.random(image.shape) < 0.6
 
     roots = np.sqrt(weights)
