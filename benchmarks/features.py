@@ -35,13 +35,29 @@ OPTIONS: dict[str, dict[str, Any] | None] = {
     "--gray": {"gray": True},
     "--scale 0.5": {"scale": 0.5},
     **{f"--method {name}": {"method": name} for name in ("online", "alm", "pca")},
+    "--absorb 2": {"absorb": 2},
     "--drop 0.3": {"drop": 0.3},
     "--drop 0.3 --method online": {"drop": 0.3, "method": "online"},
     "--drop 0.3 --method rirpca --gray": {"drop": 0.3, "method": "rirpca", "gray": True},
     **{f"--format {name}": None for name in ("mkv", "png", "tiff")},
     **{
         f"--write {name}": None
-        for name in ("plate", "mask", "residual", "cutout", "compare", "arrays", "html")
+        for name in (
+            "plate",
+            "mask",
+            "residual",
+            "subtracted",
+            "clean",
+            "cutout",
+            "compare",
+            "panorama",
+            "events",
+            "objects",
+            "overlay",
+            "clips",
+            "arrays",
+            "html",
+        )
     },
 }
 HEADER = ["Command", "Python", "MOG2 script", "Time ÷ the script's"]

@@ -105,7 +105,7 @@ def spliced(data: Path) -> Table:
 
 
 def first_pass(source: Source, wanted: int | None) -> int:
-    search = SceneSearch(Task(source), wanted, lambda warning: None)
+    search = SceneSearch(Task(source), wanted)
     for _ in search.watch(source.frames()):
         pass
     return search.conclude().count
