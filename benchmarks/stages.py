@@ -59,7 +59,8 @@ STAGES: dict[str, Change] = {
         "rpca_video.methods.planner.ROUNDS", 0
     ),
     "no tracks": lambda: patch(
-        "rpca_video.foreground.tracks.Tracker.shifts", lambda self, age: 0 * self.cues(age)[:, 0]
+        "rpca_video.foreground.tracks.RegionTracker.shifts",
+        lambda self, age: 0 * self.cues(age)[:, 0],
     ),
 }
 

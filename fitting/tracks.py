@@ -24,7 +24,7 @@ from fitting.examples import UNSCORED, Clip, learn, random_clip, scored_frames
 from rpca_video.compute.threads import limit_threads, serial_blas, serial_opencv
 from rpca_video.foreground import network
 from rpca_video.foreground.regions import CANDIDATE_ODDS, Regions
-from rpca_video.foreground.tracks import REACH, Tracker
+from rpca_video.foreground.tracks import REACH, RegionTracker
 from rpca_video.methods.model import ROUNDS, Interval
 
 FRAMES = 30  # In a row, from each clip.
@@ -68,7 +68,7 @@ def examples(clip: Clip, interval: Interval, random: Generator) -> Iterator[Exam
 
 def tracked(clip: Sequence[Example], delay: int) -> tuple[Array, Array]:
     """Return the cues and the counts of a clip's regions."""
-    tracker, cues = Tracker(delay), []
+    tracker, cues = RegionTracker(delay), []
     for number, example in enumerate(clip):
         tracker.add(example.measures)
         cues += [tracker.cues(delay)] if number >= delay else []
@@ -81,7 +81,7 @@ def tracked(clip: Sequence[Example], delay: int) -> tuple[Array, Array]:
 
 
 def fit(clips: Sequence[Sequence[Example]], delay: int) -> Array:
-    """Return the weights as `Tracker.shifts` takes them."""
+    """Return the weights as `RegionTracker.shifts` takes them."""
     cues, counts = zip(*(tracked(clip, delay) for clip in clips), strict=True)
     owners = torch.repeat_interleave(torch.tensor(list(map(len, cues))))
     cues, counts = (torch.tensor(np.concatenate(each)).float() for each in (cues, counts))

@@ -1,4 +1,4 @@
-"""Separate fixed-camera video into background and foreground with Robust PCA."""
+"""Separate video into background and foreground with Robust PCA."""
 
 from __future__ import annotations
 

@@ -58,6 +58,14 @@ def square(side: float) -> Pixels:
     return np.ones((int(side) | 1,) * 2, np.uint8)
 
 
+def average_boxes(plane: Pixels, side: int, shape: tuple[int, int]) -> Pixels:
+    """Return the means of square boxes of a grey or RGB plane, as (channels, *shape)."""
+    means = np.empty((*plane.shape[2:], *shape), np.float32).reshape(-1, *shape)
+    rows = partial(_average_boxes, plane.reshape(len(plane), -1), (0,) * side, means)
+    map_large(rows, shape[0], plane.nbytes)
+    return means
+
+
 @kernel
 def _average_boxes(plane: Pixels, box: tuple[int, ...], out: Pixels, top: int, bottom: int) -> None:
     """Average (height, width * channels) samples into `out`, (channels, rows, columns).
@@ -169,10 +177,7 @@ class Grid:
             return [cv2.resize(plane, self.shape[::-1])]
         if self.factor == 1:
             return [plane]
-        small = np.empty((self.interleaved, *self.shape), np.float32)
-        rows = partial(_average_boxes, plane.reshape(len(plane), -1), (0,) * factor, small)
-        map_large(rows, self.shape[0], plane.nbytes)
-        return list(small)
+        return list(average_boxes(plane, factor, self.shape))
 
     def channels(self, image: Image, dtype: np.dtype[np.generic]) -> list[Pixels]:
         """Return an image in the layout's colours and units, one array for each of its planes."""

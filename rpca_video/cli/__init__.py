@@ -49,7 +49,7 @@ Exit codes:
 )
 @click.version_option(__version__, prog_name=PROGRAM)
 def commands() -> None:
-    """Separate fixed-camera video into background and foreground with Robust PCA."""
+    """Separate video into background and foreground with Robust PCA."""
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

@@ -51,7 +51,7 @@ TRACK_CUE_COUNT = len(TRACK_CUES)
 ACROSS, DOWN, EARLIER, LATER = range(MEASURE_COUNT, MEASURE_COUNT + 4)
 
 
-class Tracker:
+class RegionTracker:
     """Remembers the last few frames. With a `delay`, it judges the frame that many back."""
 
     def __init__(self, delay: int = 0) -> None:
@@ -77,12 +77,12 @@ class Tracker:
 
 def with_later_frames(
     frames: Iterable[tuple[T, Regions, bool]],
-) -> Iterator[tuple[T, Tracker, int]]:
+) -> Iterator[tuple[T, RegionTracker, int]]:
     """Yield each item once `REACH` later ones are tracked, with the tracker and its frame's age.
 
     An item comes with its regions, and with whether its frame repeats the one before.
     """
-    tracker, tracked = Tracker(REACH), 0
+    tracker, tracked = RegionTracker(REACH), 0
     waiting: deque[tuple[T, int]] = deque()
     for item, regions, repeated in frames:
         if not (repeated and tracked):

@@ -150,9 +150,8 @@ class ReceivedClips(LiveClips):
             name, start, stop = self._span(clip.event)
             packets = [] if clip.writer else self._buffer.since(start)
             passed = bool(packets) and packets[0][1].time >= stop
-            if (
-                packets and not passed and packets[-1][1].time >= start
-            ):  # Not from before an outage.
+            # The packets may all be from before an outage.
+            if packets and not passed and packets[-1][1].time >= start:
                 name += f"-{len(clip.files) + 1}" * bool(clip.files)
                 suffix = suffix_for(self._streams, self._settings.output.format)
                 path = self._folder / f"{name}{suffix}"

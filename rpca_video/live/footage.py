@@ -17,7 +17,7 @@ from av.container import InputContainer
 from rpca_video.video.readers.container import SMALLEST_STEP
 from rpca_video.video.readers.packets import ClockedPacket, shifted
 from rpca_video.video.writers.clips import suffix_for
-from rpca_video.video.writers.movie import _LIVE_H264_OPTIONS
+from rpca_video.video.writers.movie import LIVE_H264_OPTIONS
 
 KEY_FRAMES = 15  # Frames between them. A clip starts at one, so up to this much early.
 
@@ -77,7 +77,7 @@ class Footage:
                 video.codec_context.extradata = bytes(next(keys, b""))
             size = frame.width, frame.height
         else:
-            video = holder.add_stream("libx264", rate, _LIVE_H264_OPTIONS | {"g": str(KEY_FRAMES)})
+            video = holder.add_stream("libx264", rate, LIVE_H264_OPTIONS | {"g": str(KEY_FRAMES)})
             video.codec_context.time_base, video.codec_context.thread_count = SMALLEST_STEP, 1
             size = frame.width + frame.width % 2, frame.height + frame.height % 2
         video.codec_context.width, video.codec_context.height = size

@@ -18,10 +18,8 @@ MAX_UNEXPLAINED = 0.33
 CHANGING_LIGHT = 1.5  # The ratio of a sample's brighter gains to its dimmer ones.
 
 MAX_BEND = 0.1  # Pixels of the grid, on average over a mesh. Noise gives half of that.
-BRIEF, MOST_TIMES = (
-    0.2,
-    5,
-)  # Seconds that are not worth a warning, and the stretches that one lists.
+BRIEF = 0.2  # Seconds that are not worth a warning.
+MOST_TIMES = 5  # Stretches that one warning lists.
 
 CAMERA_LOST = (
     "no background could be had, and nothing is marked; the camera moves, and the view is"

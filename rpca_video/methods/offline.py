@@ -15,9 +15,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from rpca_video.background.grid import Grid, Image, repeats
-from rpca_video.background.learning import (
-    learning_bytes,
-)
+from rpca_video.background.learning import learning_bytes
 from rpca_video.background.model import Fit
 from rpca_video.compute.limits import default_memory
 from rpca_video.compute.sampling import take_sample
@@ -26,16 +24,9 @@ from rpca_video.foreground.regions import Regions
 from rpca_video.foreground.tracks import with_later_frames
 from rpca_video.frames import FLOAT32, Frame, Layout, Pixels
 from rpca_video.methods.method import Method
-from rpca_video.methods.model import (
-    Interval,
-    MaskOptions,
-)
+from rpca_video.methods.model import Interval, MaskOptions
 from rpca_video.methods.planner import Planner
-from rpca_video.methods.sampling import (
-    FEWEST_HELD,
-    SAMPLE_FRAMES,
-    frames_held,
-)
+from rpca_video.methods.sampling import FEWEST_HELD, SAMPLE_FRAMES, frames_held
 from rpca_video.missing.restoration import restore_offline
 from rpca_video.steps import Step, Summary, Task
 

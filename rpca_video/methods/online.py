@@ -24,7 +24,7 @@ from rpca_video.compute.limits import reuse_freed_memory
 from rpca_video.compute.threads import BackgroundCall
 from rpca_video.foreground.regions import Regions
 from rpca_video.foreground.statistics import ForegroundStats
-from rpca_video.foreground.tracks import Tracker
+from rpca_video.foreground.tracks import RegionTracker
 from rpca_video.frames import FLOAT32, Frame, Mask, Pixels
 from rpca_video.methods.history import DISPLACED, SETTLING, ChangeDetector, Sample, Window
 from rpca_video.methods.method import Method
@@ -200,7 +200,7 @@ class OnlineModel:
         length = self._options.window or DEFAULT_WINDOW
         self._window = Window(length, VECTOR_SAMPLES if self._tiny else SAMPLES)
         self._changes, self._may_have_ghosts, self._pending = ChangeDetector(), False, None
-        self._tracker = Tracker()
+        self._tracker = RegionTracker()
         # The camera's pose now, for the model's view, and for that of the refresh under way.
         self._pose = self._home = self._next_home = IDENTITY
         self._last = None

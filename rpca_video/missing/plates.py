@@ -47,9 +47,8 @@ def _median(frames: Sequence[Pixels], masks: Sequence[Mask]) -> tuple[Pixels, Ma
         values = np.array([frame[rows] for frame in frames], np.float32)
         missing = np.array([mask[rows] for mask in masks])
         stack = values.reshape(-1, *values.shape[2:])
-        copy_where(
-            stack, np.full_like(stack, np.inf), missing.reshape(len(stack), -1)
-        )  # Sorts last.
+        last = np.full_like(stack, np.inf)
+        copy_where(stack, last, missing.reshape(len(stack), -1))
         values = np.moveaxis(values, 0, -1).copy()
         values.sort()
         counts = len(frames) - missing.sum(axis=0)

@@ -22,9 +22,8 @@ from rpca_video.steps import Step
 # Costs are distances from the prediction in sizes, a size being the root of an area.
 GATE = 3.0  # A blob further away is not the track's, unless they overlap.
 NEWCOMER_GATE = 1.2  # The same for a track that has a velocity, and is no object yet.
-MOST_TINT = (
-    2.0  # A blob of a more different colour is another thing, that came out as this went in.
-)
+# A blob of a more different colour is another thing, that came out as this went in.
+MOST_TINT = 2.0
 MISS_COST = 3.5  # Of leaving a track without a blob,
 SHARING_COST = 1.5  # and of leaving it to share one.
 NEWCOMER_COST = 0.5  # Added for a track that is no object yet, so that objects choose first.

@@ -17,7 +17,8 @@ from rpca_video.evaluation.scorers import TruthScorer
 from rpca_video.frames import Clip, ClipView, Frame
 from rpca_video.methods.screening import Screen
 from rpca_video.missing.accounting import MissingPixels, has_missing_pixels
-from rpca_video.missing.observation import IncompleteClip, open_missing_masks
+from rpca_video.missing.masks import open_missing_masks
+from rpca_video.missing.observation import IncompleteClip
 from rpca_video.objects.analysis import Origin
 from rpca_video.objects.zones import check_inside
 from rpca_video.options import COMPLETING_METHODS, ReadOptions, Settings, cannot_complete

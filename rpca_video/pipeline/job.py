@@ -10,8 +10,8 @@ from pathlib import Path
 
 from rpca_video.evaluation.contents import find_contents
 from rpca_video.options import References, Settings
-from rpca_video.output.record import finished_report, protect_inputs
 from rpca_video.output.report import Json, describe_options, to_json
+from rpca_video.output.rerun import finished_report, protect_inputs
 from rpca_video.video import IMAGE_SUFFIXES
 from rpca_video.video.paths import files_in, frames_path
 

@@ -20,13 +20,13 @@ from rpca_video.output.record import (
     CLIPS_NAME,
     FRAMES_NAME,
     REPORT_NAME,
-    finished_report,
     list_files,
     read_report,
     report_checksum,
     write_report,
 )
 from rpca_video.output.report import Json
+from rpca_video.output.rerun import finished_report
 from rpca_video.output.staging import publish, workspace
 from rpca_video.output.subtracted import choose_subtraction
 from rpca_video.output.tables import ObjectOutputs

@@ -24,7 +24,7 @@ from rpca_video.background.model import Fit
 from rpca_video.compute.jit import when_compiling
 from rpca_video.compute.threads import thread_count
 from rpca_video.foreground.regions import Regions
-from rpca_video.foreground.tracks import Tracker
+from rpca_video.foreground.tracks import RegionTracker
 from rpca_video.frames import Frame, Layout, Pixels
 from rpca_video.methods.model import MaskOptions, SceneModel
 from rpca_video.methods.online import FIRST_REFRESH, GRID_PIXELS, OnlineModel
@@ -77,7 +77,7 @@ def _warm_up_foreground(layout: Layout) -> None:
     own, (first, second) = grid.Grid(layout), islice(_MovingBlock(layout).frames(), 2)
     background, image = own.reduce(first.pixels), own.reduce(second.pixels)
     model, fit = SceneModel.from_picture(own, background, first.pixels), Fit(background, background)
-    regions, tracker = Regions.of(model.score(image, fit)), Tracker()
+    regions, tracker = Regions.of(model.score(image, fit)), RegionTracker()
     tracker.add(regions.measures)
     small = regions.mask(tracker.shifts())
     _use(Step(second, *model.upsample(second.pixels, fit, small, MaskOptions(1.0))), layout)

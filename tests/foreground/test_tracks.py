@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rpca_video.foreground.regions import Regions
-from rpca_video.foreground.tracks import REACH, TRACK_CUES, Tracker, with_later_frames
+from rpca_video.foreground.tracks import REACH, TRACK_CUES, RegionTracker, with_later_frames
 
 
 def frame(*blobs):
@@ -19,7 +19,7 @@ def verdicts(frames):
 
 
 def test_a_track_s_cues_tell_travel_from_swinging_and_from_a_flash():
-    tracker = Tracker(REACH)
+    tracker = RegionTracker(REACH)
     for t in range(2 * REACH + 1):
         blobs = (5 + 3 * t, 5, 2), (40 + 3 * (t % 2), 25, 2), *[(70, 50, 2)] * (t == REACH)
         tracker.add(frame(*blobs).measures)

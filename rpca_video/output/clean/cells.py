@@ -7,7 +7,7 @@ import math
 import cv2
 import numpy as np
 
-from rpca_video.compute.jit import kernel
+from rpca_video.background.grid import average_boxes
 from rpca_video.frames import Layout, Mask, Pixels
 
 TILE = 16  # Pixels. Larger than any grain, and small enough to lie on one surface.
@@ -26,7 +26,7 @@ class Cells:
 
     def means(self, pixels: Pixels) -> Pixels:
         """Return a frame's cells as (rows, columns, channels), in levels."""
-        planes = [self._means(plane) for plane in self.layout.planes(pixels)]
+        planes = [each for plane in self.layout.planes(pixels) for each in self._means(plane)]
         return np.atleast_3d(np.asarray(cv2.merge(planes)) / np.float32(self.layout.level))
 
     def brightness(self, values: Pixels) -> Pixels:
@@ -35,7 +35,7 @@ class Cells:
 
     def touched(self, mask: Mask) -> Pixels:
         """Return 1 for the cells that hold any of the mask, as uint8."""
-        return (self._means(mask.view(np.uint8))[..., 0] > 0).view(np.uint8)
+        return (self._means(mask.view(np.uint8))[0] > 0).view(np.uint8)
 
     def tile_means(self, values: Pixels) -> Pixels:
         return np.asarray(cv2.resize(values, self.tiles[::-1], interpolation=cv2.INTER_AREA))
@@ -50,31 +50,4 @@ class Cells:
         return self.tile_means(np.abs(cv2.Laplacian(brightness, -1)))
 
     def _means(self, plane: Pixels) -> Pixels:
-        channels, side = (*plane.shape, 1)[2], self.side * len(plane) // self.layout.height
-        means = np.empty((*self.shape, channels), np.float32)
-        _average_cells(plane.reshape(len(plane), -1), (0,) * side, (0,) * channels, means)
-        return means
-
-
-@kernel
-def _average_cells(
-    plane: Pixels, cell: tuple[int, ...], pixel: tuple[int, ...], out: Pixels
-) -> None:
-    """`plane` is (rows, columns * channels). Beyond it, its last row and column are repeated."""
-    side, channels = len(cell), len(pixel)
-    height, length = plane.shape
-    sums = np.empty(out.shape[1] * side * channels, np.float32)
-    for row in range(len(out)):
-        sums[:] = 0
-        for y in range(row * side, row * side + side):
-            line = plane[min(y, height - 1)]
-            for i in range(length):
-                sums[i] += line[i]
-        for i in range(length, len(sums)):
-            sums[i] = sums[i - channels]
-        for column in range(out.shape[1]):
-            for channel in range(channels):
-                total = np.float32(0)
-                for x in range(side):
-                    total += sums[np.uint64((column * side + x) * channels + channel)]
-                out[row, column, channel] = total / np.float32(side * side)
+        return average_boxes(plane, self.side * len(plane) // self.layout.height, self.shape)

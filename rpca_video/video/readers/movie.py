@@ -47,7 +47,7 @@ SIZE_CHANGES = "the frame size changes; all frames are scaled like the first"
 _SEEK_MARGIN = 1  # Seconds. Indexes go by decoding time, which runs ahead of display time.
 # Skipped frames are counted by their packets. That is exact for progressive video in these codecs,
 # and in intra-only ones. Others have packets that show nothing, or one for each field.
-_FRAME_PER_PACKET = "h264", "hevc", "vp9", "av1", "ffv1"
+FRAME_PER_PACKET = "h264", "hevc", "vp9", "av1", "ffv1"
 
 _PLANAR_FORMATS = "yuv420p", "yuvj420p"
 _DEEP_BITS = 9, 10, 12, 14, 16  # The depths for which FFmpeg has gray and planar RGB formats.
@@ -86,7 +86,7 @@ class MovieReader(Reader):
         self._first_size = first.width, first.height
         self._unpack = Unpacker(path, first, aspect, request)
         self.time_base = 1 / self.frame_rate if self._origin is None else self._tick
-        countable = codec.canonical_name in _FRAME_PER_PACKET and not first.interlaced_frame
+        countable = codec.canonical_name in FRAME_PER_PACKET and not first.interlaced_frame
         self._seekable = (countable or codec.intra_only) and self._demuxer in INDEXED
         # An MP4's pauses fit an MP4 as they are, and the length of joined pieces means nothing.
         if self._demuxer not in ("mov", *JOINABLE):

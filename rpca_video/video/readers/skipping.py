@@ -30,7 +30,7 @@ from rpca_video.video.readers.container import (
 )
 from rpca_video.video.readers.damage import is_truncated
 from rpca_video.video.readers.decoder import Decoder
-from rpca_video.video.readers.movie import _FRAME_PER_PACKET, SIZE_CHANGES, MovieReader
+from rpca_video.video.readers.movie import FRAME_PER_PACKET, SIZE_CHANGES, MovieReader
 from rpca_video.video.readers.packets import ClockedPacket, clocked
 from rpca_video.video.readers.reader import Request, TimedFrame
 
@@ -51,7 +51,7 @@ class SkippingReader(MovieReader):
         with open_container(path) as container:
             codec = main_stream(path, container).codec_context.codec
         first = self._decoder.first_frame()
-        countable = codec.canonical_name in _FRAME_PER_PACKET or codec.intra_only
+        countable = codec.canonical_name in FRAME_PER_PACKET or codec.intra_only
         stamped = self._demuxer in STAMPED or (self._demuxer == "avi" and codec.intra_only)
         self._skips = countable and stamped and first is not None and not first.interlaced_frame
 

@@ -59,7 +59,7 @@ _H264_OPTIONS = {"preset": "veryfast", "crf": "20", "bf": "0"}
 _STILL_H264_OPTIONS = _H264_OPTIONS | {"preset": "superfast", "mbtree": "1", "rc-lookahead": "10"}
 # The only preset at which two cores encode two 1080p videos at 30 frames/s and still separate
 # them. It holds no frames back, and a key frame every 60 makes a recording quick to seek in.
-_LIVE_H264_OPTIONS = _H264_OPTIONS | {"preset": "ultrafast", "tune": "zerolatency", "g": "60"}
+LIVE_H264_OPTIONS = _H264_OPTIONS | {"preset": "ultrafast", "tune": "zerolatency", "g": "60"}
 
 
 @dataclass(frozen=True)
@@ -231,7 +231,7 @@ def h264_sink(path: Path, source: Source, layout: Layout, *, still: bool = False
             pixels = np.pad(pixels, padding[: pixels.ndim], mode="edge")
         return _wrap(convert(pixels, even, target, colour), "yuv420p")
 
-    options = _LIVE_H264_OPTIONS if source.live else _STILL_H264_OPTIONS if still else _H264_OPTIONS
+    options = LIVE_H264_OPTIONS if source.live else _STILL_H264_OPTIONS if still else _H264_OPTIONS
     # Each field needs whole rows of chroma.
     fields = source.field_order if height % 4 == 0 else None
     if fields is FieldOrder.BOTTOM_FIRST:  # Or the stream's header would contradict its frames.
