@@ -35,8 +35,9 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
 
 
-def test_the_python_examples_hold():
-    blocks = examples("python.md", "python")
+@pytest.mark.parametrize("page", ["python.md", "examples.md"])
+def test_the_python_examples_hold(page):
+    blocks = examples(page, "python")
     assert blocks
     exec("\n".join(blocks), {})
 
