@@ -35,7 +35,7 @@ class Cells:
 
     def touched(self, mask: Mask) -> Pixels:
         """Return 1 for the cells that hold any of the mask, as uint8."""
-        return (self._means(mask.view(np.uint8))[0] > 0).view(np.uint8)
+        return np.asarray(self._means(mask.view(np.uint8))[0] > 0).view(np.uint8)
 
     def tile_means(self, values: Pixels) -> Pixels:
         return np.asarray(cv2.resize(values, self.tiles[::-1], interpolation=cv2.INTER_AREA))
