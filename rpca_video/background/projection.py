@@ -18,7 +18,8 @@ from rpca_video.frames import Pixels
 from rpca_video.options import SolverOptions
 from rpca_video.solvers import Decomposition, solve
 
-MIN_SINGULAR_VALUE = 0.02  # Of the largest. PCP gives sensor noise many smaller ones.
+# Of the samples' norm about their mean value, since a pedestal under them may be of any height.
+MIN_SINGULAR_VALUE = 0.02  # PCP gives sensor noise many smaller ones.
 MAX_RANK = 8
 
 
@@ -57,7 +58,8 @@ def learn_projection(
 
     rows = low_rank.reshape(len(images), -1).astype(np.float64)
     energies, coefficients = principal_components(rows)
-    strong = np.count_nonzero(energies > MIN_SINGULAR_VALUE**2 * energies[0])
+    variation = parts.low_rank.size * parts.low_rank.var(dtype=np.float64)
+    strong = np.count_nonzero(energies > MIN_SINGULAR_VALUE**2 * variation) if variation else 1
     rank = min(solver.rank or min(int(strong), MAX_RANK), parts.rank)
     basis = (coefficients[:, :rank] / np.sqrt(energies[:rank]))[:, ::-1].T @ rows
 

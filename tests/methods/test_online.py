@@ -68,8 +68,9 @@ def test_a_lorry_is_no_sudden_change():
     assert f_measure(track(record(frames))[1][40:], masks[40:]) > 0.95
 
 
-def test_outliers_leak_into_least_squares_but_not_into_the_robust_fit():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(5))
+def test_outliers_leak_into_least_squares_but_not_into_the_robust_fit(seed):
+    rng = np.random.default_rng(seed)
     truth = (rng.normal(size=(300, 3)) @ rng.normal(size=(3, 50))).reshape(-1, 5, 10)
     outliers = (rng.random(truth.shape) < 0.05) * rng.uniform(-10, 10, truth.shape)
     frames = truth + outliers + rng.normal(0, 0.01, truth.shape)
