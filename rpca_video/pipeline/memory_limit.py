@@ -17,7 +17,7 @@ from rpca_video.options import NO_VIDEO_OUTPUTS, OUTPUTS, OutputOptions
 from rpca_video.video.colour import unpacked
 
 MEGABYTE = 2**20
-PROGRAM_BYTES = 340 * MEGABYTE  # The libraries, and the compiler on a first run.
+PROGRAM_BYTES = 440 * MEGABYTE  # The libraries, and the compiler on a first run.
 PAGE_BYTES = 80 * MEGABYTE  # Matplotlib, and the thumbnails.
 TRACKING_BYTES = 60 * MEGABYTE  # SciPy, and the frames that templates are taken from.
 METHOD_SHARE = 0.25  # Of the limit. Only the default outputs may leave the method less.
