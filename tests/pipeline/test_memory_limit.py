@@ -27,7 +27,7 @@ def test_threads_give_way_to_the_limit(monkeypatch):
     layout = Layout("yuv420", 1920, 1080, UINT8)
     tight, middling, roomy = (
         memory_limit.plan_memory(size * 2**20, layout, OutputOptions(), 2**26, incomplete=False)
-        for size in (750, 1200, 4000)
+        for size in (850, 1300, 4000)
     )
     assert 1 == tight.threads < middling.threads < roomy.threads == 64
     assert 2**26 <= tight.method_bytes < middling.method_bytes < roomy.method_bytes
