@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from fitting.examples import STEPS, UNSCORED
 from rpca_video.foreground.cues import CUE_COUNT, LARGEST
-from rpca_video.foreground.network import DECODER, ENCODER
+from rpca_video.foreground.network import ENCODER, OUTPUTS
 from rpca_video.foreground.statistics import CONTEXT
 
 BATCH = 16
@@ -31,7 +31,7 @@ class Network(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        channels = [CUE_COUNT + len(CONTEXT), *sum(ENCODER, ()), *DECODER]
+        channels = [CUE_COUNT + len(CONTEXT), *OUTPUTS]
         self.layers = nn.ModuleList(
             nn.Conv2d(inputs, outputs, 3 if number else 1, padding=min(number, 1))
             for number, (inputs, outputs) in enumerate(pairwise(channels))
